@@ -1,0 +1,91 @@
+//! Stack frames, as offsets from the frame pointer.
+//!
+//! ```text
+//!          interpreted             compiled
+//!   +16 …  the caller's transfer area
+//!   + 8    return address
+//!     0    the caller's frame pointer
+//!   - 8    profile                 spill slots
+//!   -16    saved step              …
+//!   -24 …  locals, operand stack   …
+//!    rsp   transfer area for calls
+//! ```
+//!
+//! Everything from offset 0 upward is the same in both tiers, so one kind of frame can replace the other in place.
+
+use super::WORD;
+
+/// The caller's frame pointer; zero in the outermost guest frame.
+pub const CALLER_FRAME: i32 = 0;
+/// The address at which the caller goes on.
+pub const RETURN_ADDRESS: i32 = WORD;
+
+/// This word of the caller's transfer area.
+pub fn incoming(word: u32) -> i32 {
+    2 * WORD + WORD * word as i32
+}
+
+/// This spill slot of a compiled frame.
+pub fn spill_slot(slot: u32) -> i32 {
+    -WORD * (slot as i32 + 1)
+}
+
+/// The frame of an interpreted function.
+pub mod interpreted {
+    use super::WORD;
+
+    /// The address of the function's profile.
+    pub const PROFILE: i32 = -WORD;
+    /// The step that is making a call.
+    pub const SAVED_STEP: i32 = -2 * WORD;
+
+    /// A local, or past the locals a position on the operand stack.
+    pub fn variable(index: u32) -> i32 {
+        SAVED_STEP - WORD * (index as i32 + 1)
+    }
+
+    /// Where a variable is in a copy of the frame from the spare word after its `variables` upward.
+    pub fn in_image(index: u32, variables: u32) -> i32 {
+        variable(index) - variable(variables)
+    }
+
+    /// The bytes below the frame pointer. One word is spare, so that locals can be zeroed in pairs.
+    pub fn size(variables: u32, transfer_words: u32) -> i32 {
+        -variable(variables + transfer_words)
+    }
+}
+
+/// The frame of the stub that calls into another instance or the host.
+pub mod foreign {
+    use super::WORD;
+
+    /// The calling instance's context.
+    pub const CALLER_CONTEXT: i32 = -WORD;
+    /// The function being called.
+    pub const CALLEE: i32 = -2 * WORD;
+}
+
+/// The registers as a stub saves them for Rust, indexed by [`Reg::index`](crate::x64::Reg::index).
+pub type SavedRegisters = [u64; 32];
+
+/// The profile: an array of counters that the interpreter bumps.
+pub mod profile {
+    /// Calls and loop iterations left until the interpreter next asks whether to compile. Signed.
+    pub const COUNTDOWN: usize = 0;
+    /// The address of the function's cell, so that a frame can be named.
+    pub const CELL: usize = 1;
+    /// The number of calls.
+    pub const ENTRIES: usize = 2;
+    /// The first of one counter for each edge of the body.
+    pub const EDGES: usize = 3;
+
+    /// How many different callees an indirect call site remembers.
+    pub const TRACKED_CALLEES: usize = 4;
+    /// A site is a (cell, count) pair for each tracked callee, then the count of all others.
+    pub const CALL_SITE_WORDS: usize = 2 * TRACKED_CALLEES + 1;
+
+    /// The first word of call site `site` in a body with `edges` edges.
+    pub fn call_site(edges: usize, site: usize) -> usize {
+        EDGES + edges + site * CALL_SITE_WORDS
+    }
+}

@@ -1,0 +1,354 @@
+//! The vocabulary that bytecode, interpreter, graph and machine code share: types, operators and traps.
+
+use crate::abi::convention::Convention;
+
+/// The type of a value, as far as code generation cares.
+///
+/// A value narrower than 64 bits is held as its bits, and an `I32` always has a zero upper half.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    I32,
+    I64,
+    F32,
+    F64,
+    /// Any reference. Null is zero.
+    Ref,
+}
+
+impl Type {
+    pub fn is_float(self) -> bool {
+        matches!(self, Type::F32 | Type::F64)
+    }
+
+    pub fn bits(self) -> u32 {
+        if matches!(self, Type::I32 | Type::F32) { 32 } else { 64 }
+    }
+
+    /// All bits of the type set.
+    pub fn mask(self) -> u64 {
+        u64::MAX >> (64 - self.bits())
+    }
+
+    pub fn sign_bit(self) -> u64 {
+        1 << (self.bits() - 1)
+    }
+
+    /// `bits` read as a signed integer of this width.
+    pub fn signed(self, bits: u64) -> i64 {
+        if self.bits() == 32 { i64::from(bits as i32) } else { bits as i64 }
+    }
+
+    /// A list of just this type.
+    pub fn as_slice(self) -> &'static [Type] {
+        static ALL: [Type; 5] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::Ref];
+        std::slice::from_ref(&ALL[self as usize])
+    }
+
+    /// The bits of the float of this type that is nearest to `value`.
+    pub fn float_bits(self, value: f64) -> u64 {
+        if self == Type::F32 { u64::from((value as f32).to_bits()) } else { value.to_bits() }
+    }
+}
+
+/// How an operator reads an integer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sign {
+    Signed,
+    Unsigned,
+}
+
+/// An operator whose two operands and result have one type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    /// The upper half of the double-width product. Only the optimizer makes it.
+    MulHigh(Sign),
+    Div(Sign),
+    Rem(Sign),
+    And,
+    Or,
+    Xor,
+    Shl,
+    Shr(Sign),
+    Rotl,
+    Rotr,
+    FAdd,
+    FSub,
+    FMul,
+    FDiv,
+    FMin,
+    FMax,
+    Copysign,
+}
+
+impl BinaryOp {
+    /// Swapping the operands of a float operator can only change which NaN comes out, and that is left open.
+    pub fn is_commutative(self) -> bool {
+        use BinaryOp::*;
+        matches!(self, Add | Mul | MulHigh(_) | And | Or | Xor | FAdd | FMul | FMin | FMax)
+    }
+
+    pub fn may_trap(self) -> bool {
+        matches!(self, BinaryOp::Div(_) | BinaryOp::Rem(_))
+    }
+
+    /// Whether the right operand is a bit count, taken modulo the width.
+    pub fn is_shift(self) -> bool {
+        matches!(self, BinaryOp::Shl | BinaryOp::Shr(_) | BinaryOp::Rotl | BinaryOp::Rotr)
+    }
+}
+
+/// An operator with one operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum UnaryOp {
+    Clz,
+    Ctz,
+    Popcnt,
+    /// Sign-extends this many low bits.
+    SignExtend(u8),
+    /// Keeps the low 32 bits: both `i32.wrap_i64` and `i64.extend_i32_u`.
+    Low32,
+    Abs,
+    Neg,
+    Ceil,
+    Floor,
+    Trunc,
+    Nearest,
+    Sqrt,
+    /// Integer to float.
+    Convert(Sign),
+    /// Float to integer, trapping when it does not fit.
+    Truncate(Sign),
+    /// Float to integer, clamping when it does not fit.
+    Saturate(Sign),
+    /// Float to the other float type.
+    Resize,
+    Reinterpret,
+}
+
+/// A unary operator with its operand and result types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Unary {
+    pub op: UnaryOp,
+    pub from: Type,
+    pub to: Type,
+}
+
+impl Unary {
+    /// `i64.extend_i32_u`.
+    pub const ZERO_EXTEND: Unary = Unary { op: UnaryOp::Low32, from: Type::I32, to: Type::I64 };
+    /// `i64.extend_i32_s`.
+    pub const SIGN_EXTEND: Unary = Unary { op: UnaryOp::SignExtend(32), from: Type::I32, to: Type::I64 };
+    /// `i32.wrap_i64`.
+    pub const WRAP: Unary = Unary { op: UnaryOp::Low32, from: Type::I64, to: Type::I32 };
+
+    pub fn may_trap(self) -> bool {
+        matches!(self.op, UnaryOp::Truncate(_))
+    }
+}
+
+/// A comparison. The set is closed under negation, which for floats needs the `FNot` forms: they hold for NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Condition {
+    Eq,
+    Ne,
+    Lt(Sign),
+    Le(Sign),
+    Gt(Sign),
+    Ge(Sign),
+    FEq,
+    FNe,
+    FLt,
+    FLe,
+    FGt,
+    FGe,
+    FNotLt,
+    FNotLe,
+    FNotGt,
+    FNotGe,
+}
+
+impl Condition {
+    /// The condition that holds exactly when this one does not.
+    pub fn negated(self) -> Condition {
+        use Condition::*;
+        match self {
+            Eq => Ne,
+            Ne => Eq,
+            Lt(sign) => Ge(sign),
+            Le(sign) => Gt(sign),
+            Gt(sign) => Le(sign),
+            Ge(sign) => Lt(sign),
+            FEq => FNe,
+            FNe => FEq,
+            FLt => FNotLt,
+            FLe => FNotLe,
+            FGt => FNotGt,
+            FGe => FNotGe,
+            FNotLt => FLt,
+            FNotLe => FLe,
+            FNotGt => FGt,
+            FNotGe => FGe,
+        }
+    }
+
+    /// The same test with its operands exchanged.
+    pub fn swapped(self) -> Condition {
+        use Condition::*;
+        match self {
+            Eq | Ne | FEq | FNe => self,
+            Lt(sign) => Gt(sign),
+            Le(sign) => Ge(sign),
+            Gt(sign) => Lt(sign),
+            Ge(sign) => Le(sign),
+            FLt => FGt,
+            FLe => FGe,
+            FGt => FLt,
+            FGe => FLe,
+            FNotLt => FNotGt,
+            FNotLe => FNotGe,
+            FNotGt => FNotLt,
+            FNotGe => FNotLe,
+        }
+    }
+}
+
+/// The shape of a load or store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub ty: Type,
+    pub bytes: u8,
+    /// How a load narrower than `ty` is extended.
+    pub sign: Sign,
+}
+
+impl Access {
+    /// An access to all of a `ty`.
+    pub fn whole(ty: Type) -> Access {
+        Access { ty, bytes: (ty.bits() / 8) as u8, sign: Sign::Unsigned }
+    }
+
+    pub fn is_whole(self) -> bool {
+        u32::from(self.bytes) * 8 == self.ty.bits()
+    }
+}
+
+/// Why a program trapped. It prints in the words of the specification.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[repr(u8)]
+pub enum Trap {
+    /// An `unreachable` instruction ran.
+    Unreachable,
+    /// A load, store or bulk operation went past the end of a memory or data segment.
+    MemoryOutOfBounds,
+    /// A table instruction went past the end of a table or element segment.
+    TableOutOfBounds,
+    /// `call_indirect` was given an index past the end of its table.
+    UndefinedElement,
+    /// `call_indirect` found a null entry.
+    UninitializedElement,
+    /// `call_indirect` found a function of another type.
+    IndirectCallTypeMismatch,
+    /// A quotient or a converted float does not fit its type.
+    IntegerOverflow,
+    /// A division or remainder by zero.
+    IntegerDivideByZero,
+    /// A NaN was converted to an integer.
+    InvalidConversionToInteger,
+    /// `ref.as_non_null` was given null.
+    NullReference,
+    /// `call_ref` was given null.
+    NullFunctionReference,
+    /// Calls nested deeper than the stack allows.
+    StackExhausted,
+}
+
+impl Trap {
+    const MESSAGES: [(Trap, &str); 12] = [
+        (Trap::Unreachable, "unreachable"),
+        (Trap::MemoryOutOfBounds, "out of bounds memory access"),
+        (Trap::TableOutOfBounds, "out of bounds table access"),
+        (Trap::UndefinedElement, "undefined element"),
+        (Trap::UninitializedElement, "uninitialized element"),
+        (Trap::IndirectCallTypeMismatch, "indirect call type mismatch"),
+        (Trap::IntegerOverflow, "integer overflow"),
+        (Trap::IntegerDivideByZero, "integer divide by zero"),
+        (Trap::InvalidConversionToInteger, "invalid conversion to integer"),
+        (Trap::NullReference, "null reference"),
+        (Trap::NullFunctionReference, "null function reference"),
+        (Trap::StackExhausted, "call stack exhausted"),
+    ];
+
+    /// The trap whose discriminant generated code left after its `ud2`.
+    #[doc(hidden)]
+    pub fn from_code(code: u8) -> Option<Trap> {
+        Self::MESSAGES.get(usize::from(code)).map(|&(trap, _)| trap)
+    }
+}
+
+impl std::fmt::Display for Trap {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(Self::MESSAGES[*self as usize].1)
+    }
+}
+
+impl std::error::Error for Trap {}
+
+/// An instruction that the runtime carries out in Rust. Its immediates follow its operands as `I32` parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Builtin {
+    MemoryGrow,
+    MemoryCopy,
+    MemoryFill,
+    MemoryInit,
+    DataDrop,
+    TableGet,
+    TableSet,
+    TableSize,
+    TableGrow,
+    TableFill,
+    TableCopy,
+    TableInit,
+    ElemDrop,
+}
+
+impl Builtin {
+    /// Every builtin, in the order of its discriminant.
+    pub const ALL: [Builtin; 13] = {
+        use Builtin::*;
+        [
+            MemoryGrow, MemoryCopy, MemoryFill, MemoryInit, DataDrop, TableGet, TableSet, TableSize, TableGrow,
+            TableFill, TableCopy, TableInit, ElemDrop,
+        ]
+    };
+
+    pub fn convention(self) -> Convention<'static> {
+        use Type::{I32, Ref};
+        let (params, results): (&[Type], &[Type]) = match self {
+            Builtin::MemoryGrow | Builtin::TableSize => (&[I32], &[I32]),
+            Builtin::MemoryCopy | Builtin::MemoryFill => (&[I32; 3], &[]),
+            Builtin::MemoryInit => (&[I32; 4], &[]),
+            Builtin::DataDrop | Builtin::ElemDrop => (&[I32], &[]),
+            Builtin::TableGet => (&[I32; 2], &[Ref]),
+            Builtin::TableSet => (&[I32, Ref, I32], &[]),
+            Builtin::TableGrow => (&[Ref, I32, I32], &[I32]),
+            Builtin::TableFill => (&[I32, Ref, I32, I32], &[]),
+            Builtin::TableCopy | Builtin::TableInit => (&[I32; 5], &[]),
+        };
+        Convention { params, results }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tables_follow_the_discriminants() {
+        assert!(Trap::MESSAGES.iter().enumerate().all(|(code, &(trap, _))| trap as usize == code));
+        assert!(Builtin::ALL.iter().enumerate().all(|(code, &builtin)| builtin as usize == code));
+    }
+}

@@ -1,0 +1,75 @@
+//! Comparisons, and what consumes their flags.
+
+use crate::abi::registers::FLOAT_SCRATCH;
+use crate::operator::{Condition, Sign, Type};
+use crate::x64::forms::{self, Alu};
+use crate::x64::{Assembler, Cc, Reg, Source, Width};
+
+/// Compares, and returns the test of the flags that holds when `condition` does.
+///
+/// At most one operand is in memory. For floats that is the right one, and there are no immediates.
+pub fn compare(asm: &mut Assembler, condition: Condition, ty: Type, left: Source, right: Source) -> Cc {
+    if ty.is_float() {
+        return compare_floats(asm, condition, ty, left.reg(), right);
+    }
+    match (left, right) {
+        (Source::Reg(left), Source::Imm(0)) => asm.op(forms::TEST, ty, left, left),
+        _ => asm.alu(Alu::Cmp, ty, left, right),
+    }
+    match condition {
+        Condition::Eq => Cc::Equal,
+        Condition::Ne => Cc::NotEqual,
+        Condition::Lt(Sign::Signed) => Cc::Less,
+        Condition::Le(Sign::Signed) => Cc::LessOrEqual,
+        Condition::Gt(Sign::Signed) => Cc::Greater,
+        Condition::Ge(Sign::Signed) => Cc::GreaterOrEqual,
+        Condition::Lt(Sign::Unsigned) => Cc::Below,
+        Condition::Le(Sign::Unsigned) => Cc::BelowOrEqual,
+        Condition::Gt(Sign::Unsigned) => Cc::Above,
+        Condition::Ge(Sign::Unsigned) => Cc::AboveOrEqual,
+        _ => unreachable!("{condition:?} does not compare integers"),
+    }
+}
+
+/// A NaN sets the flags as both "below" and "equal" do, so only the "above" tests can be used as they are.
+fn compare_floats(asm: &mut Assembler, condition: Condition, ty: Type, left: Reg, right: Source) -> Cc {
+    let cc = match condition {
+        Condition::FGt => Cc::Above,
+        Condition::FGe => Cc::AboveOrEqual,
+        Condition::FNotGt => Cc::BelowOrEqual,
+        Condition::FNotGe => Cc::Below,
+        Condition::FEq | Condition::FNe => {
+            // The mask of an equality test is itself a NaN when it holds, which gives one flag in place of two.
+            const EQUAL_AND_ORDERED: u8 = 0;
+            asm.op3(forms::VCMP, ty, FLOAT_SCRATCH, left, right);
+            asm.imm8(EQUAL_AND_ORDERED);
+            asm.op(forms::VUCOMI, ty, FLOAT_SCRATCH, FLOAT_SCRATCH);
+            return if condition == Condition::FEq { Cc::Parity } else { Cc::NoParity };
+        }
+        _ => {
+            let first = if let Source::Reg(right) = right { right } else { FLOAT_SCRATCH };
+            asm.mov(ty, first, right);
+            return compare_floats(asm, condition.swapped(), ty, first, left.into());
+        }
+    };
+    asm.op(forms::VUCOMI, ty, left, right);
+    cc
+}
+
+/// `result = cc ? 1 : 0`.
+pub fn set_if(asm: &mut Assembler, cc: Cc, result: Reg) {
+    asm.op1(forms::SETO.on(cc), Width::W32, result);
+    asm.op(forms::MOVZX_8, Width::W32, result, result);
+}
+
+/// `result = cc ? if_true : if_false`. An operand in memory may or may not be read, and is not addressed by `result`.
+pub fn select(asm: &mut Assembler, cc: Cc, ty: Type, result: Reg, if_true: Source, if_false: Source) {
+    let (cc, chosen, otherwise) =
+        if if_true == Source::Reg(result) { (cc.negated(), if_false, if_true) } else { (cc, if_true, if_false) };
+    asm.mov(ty, result, otherwise);
+    if ty.is_float() {
+        asm.unless(cc.negated(), |asm| asm.mov(ty, result, chosen));
+    } else {
+        asm.op(forms::CMOVO.on(cc), ty, result, chosen);
+    }
+}

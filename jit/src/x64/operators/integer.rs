@@ -1,0 +1,129 @@
+//! Integer arithmetic. Every 32-bit result is written by a 32-bit instruction, which clears the upper half.
+
+use crate::operator::{Access, BinaryOp, Sign, Trap, Type, Unary, UnaryOp};
+use crate::x64;
+use crate::x64::forms::{self, Alu, Form};
+use crate::x64::{Address, Assembler, Cc, Reg, Source, Width};
+
+pub(super) fn binary(asm: &mut Assembler, op: BinaryOp, ty: Type, result: Reg, left: Reg, right: Source) {
+    // Two-address instructions overwrite their left operand, so let that be the one already in place.
+    let swap = op.is_commutative() && !matches!(op, BinaryOp::MulHigh(_)) && right == Source::Reg(result);
+    let (left, right) = if swap { (result, Source::Reg(left)) } else { (left, right) };
+    match (op, right) {
+        (BinaryOp::Add, Source::Imm(value)) if result != left => {
+            asm.op(forms::LEA, ty, result, Address::at(left, value))
+        }
+        (BinaryOp::Add, Source::Reg(right)) if result != left => {
+            asm.op(forms::LEA, ty, result, Address::indexed(left, right, 0, 0));
+        }
+        (BinaryOp::And, Source::Imm(0xff)) => asm.op(forms::MOVZX_8, Width::W32, result, left),
+        (BinaryOp::And, Source::Imm(0xffff)) => asm.op(forms::MOVZX_16, Width::W32, result, left),
+        (BinaryOp::Xor, Source::Imm(-1)) => {
+            asm.mov(ty, result, left);
+            asm.op1(forms::NOT, ty, result);
+        }
+        (BinaryOp::Mul, Source::Imm(value)) => {
+            asm.op(forms::IMUL_IMM, ty, result, left);
+            asm.imm32(value);
+        }
+
+        (BinaryOp::Add, _) => two_address(asm, Alu::Add, ty, result, left, right),
+        (BinaryOp::Sub, _) => two_address(asm, Alu::Sub, ty, result, left, right),
+        (BinaryOp::And, _) => two_address(asm, Alu::And, ty, result, left, right),
+        (BinaryOp::Or, _) => two_address(asm, Alu::Or, ty, result, left, right),
+        (BinaryOp::Xor, _) => two_address(asm, Alu::Xor, ty, result, left, right),
+        (BinaryOp::Mul, _) => commutative_form(asm, forms::IMUL, ty, result, left, right),
+        (BinaryOp::MulHigh(Sign::Signed), _) => asm.op1(forms::IMUL_WIDE, ty, right),
+        (BinaryOp::MulHigh(Sign::Unsigned), _) => asm.op1(forms::MUL_WIDE, ty, right),
+        (BinaryOp::Div(sign) | BinaryOp::Rem(sign), _) => divide(asm, op, sign, ty, right.reg()),
+
+        (_, Source::Imm(count)) => shift_by_constant(asm, op, ty, result, left, count as u32 % ty.bits()),
+        (BinaryOp::Shl, _) => asm.op3(forms::SHLX, ty, result, right.reg(), left),
+        (BinaryOp::Shr(Sign::Signed), _) => asm.op3(forms::SARX, ty, result, right.reg(), left),
+        (BinaryOp::Shr(Sign::Unsigned), _) => asm.op3(forms::SHRX, ty, result, right.reg(), left),
+        (BinaryOp::Rotl | BinaryOp::Rotr, _) => {
+            asm.mov(ty, result, left);
+            asm.op1(if op == BinaryOp::Rotl { forms::ROL_CL } else { forms::ROR_CL }, ty, result);
+        }
+        _ => unreachable!("{op:?} is not an integer operator"),
+    }
+}
+
+/// If `result` is not `left`, a memory operand is loaded first: `result` may be part of its address.
+fn load_first(asm: &mut Assembler, ty: Type, result: Reg, left: Reg, right: Source) -> Source {
+    let (first, second) = match right {
+        Source::Mem(_) if result != left => (right, Source::Reg(left)),
+        _ => (Source::Reg(left), right),
+    };
+    asm.mov(ty, result, first);
+    second
+}
+
+fn two_address(asm: &mut Assembler, op: Alu, ty: Type, result: Reg, left: Reg, right: Source) {
+    let right = if op == Alu::Sub {
+        asm.mov(ty, result, left);
+        right
+    } else {
+        load_first(asm, ty, result, left, right)
+    };
+    asm.alu(op, ty, result, right);
+}
+
+fn commutative_form(asm: &mut Assembler, form: Form, ty: Type, result: Reg, left: Reg, right: Source) {
+    let right = load_first(asm, ty, result, left, right);
+    asm.op(form, ty, result, right);
+}
+
+fn shift_by_constant(asm: &mut Assembler, op: BinaryOp, ty: Type, result: Reg, left: Reg, count: u32) {
+    let form = match op {
+        BinaryOp::Shl => forms::SHL_IMM,
+        BinaryOp::Shr(Sign::Signed) => forms::SAR_IMM,
+        BinaryOp::Shr(Sign::Unsigned) => forms::SHR_IMM,
+        _ => {
+            asm.op(forms::RORX, ty, result, left);
+            return asm.imm8((if op == BinaryOp::Rotr { count } else { ty.bits() - count } % ty.bits()) as u8);
+        }
+    };
+    asm.mov(ty, result, left);
+    asm.op1(form, ty, result);
+    asm.imm8(count as u8);
+}
+
+/// Divides `rax`, leaving the quotient there and the remainder in `rdx`.
+fn divide(asm: &mut Assembler, op: BinaryOp, sign: Sign, ty: Type, divisor: Reg) {
+    asm.op(forms::TEST, ty, divisor, divisor);
+    asm.trap_if(Cc::Equal, Trap::IntegerDivideByZero);
+    if sign == Sign::Unsigned {
+        x64!(asm ; xor edx, edx);
+        return asm.op1(forms::DIV, ty, divisor);
+    }
+    // `idiv` faults on MIN / -1, where the quotient must trap differently and the remainder must be zero.
+    let done = asm.new_label();
+    asm.alu(Alu::Cmp, ty, divisor, Source::Imm(-1));
+    asm.unless(Cc::NotEqual, |asm| {
+        if op == BinaryOp::Div(sign) {
+            asm.op1(forms::NEG, ty, Reg::RAX);
+            asm.trap_if(Cc::Overflow, Trap::IntegerOverflow);
+        } else {
+            x64!(asm ; xor edx, edx);
+        }
+        asm.jump(done);
+    });
+    match Width::from(ty) {
+        Width::W32 => x64!(asm ; cdq),
+        Width::W64 => x64!(asm ; cqo),
+    }
+    asm.op1(forms::IDIV, ty, divisor);
+    asm.bind(done);
+}
+
+pub(super) fn unary(asm: &mut Assembler, Unary { op, to, .. }: Unary, result: Reg, operand: Source) {
+    match op {
+        UnaryOp::Clz => asm.op(forms::LZCNT, to, result, operand),
+        UnaryOp::Ctz => asm.op(forms::TZCNT, to, result, operand),
+        UnaryOp::Popcnt => asm.op(forms::POPCNT, to, result, operand),
+        UnaryOp::SignExtend(bits) => asm.load(Access { ty: to, bytes: bits / 8, sign: Sign::Signed }, result, operand),
+        UnaryOp::Low32 => asm.op(forms::MOV, Width::W32, result, operand),
+        _ => unreachable!("{op:?} is not an integer operator"),
+    }
+}

@@ -1,0 +1,66 @@
+//! The first tier: a register-style interpreter that profiles as it runs.
+//!
+//! A function is translated at its first call into a stream of [`Step`]s. Each is the address of its handler followed
+//! by operands, and each handler ends by jumping to the next. Handlers are generated machine code, so they share the
+//! stack, the calling convention and the traps of compiled code.
+
+mod counters;
+mod operands;
+mod step;
+mod stream;
+mod translate;
+
+pub use counters::Counters;
+use skerry_jit::bytecode::{self, BlockIndex};
+use skerry_jit::ids::IdVec;
+pub use step::{Action, Callee, Direction, Input, Output, Step, Zeroing};
+
+use crate::module::{Function, ModuleData};
+use crate::runtime::code::OutOfCodeMemory;
+
+/// A function as the interpreter runs it. Positions in the stream are byte offsets.
+pub struct Translation {
+    stream: Box<[u32]>,
+    pub counters: Counters,
+    /// The position of each step that can trap or call, with its offset in the module.
+    origins: Box<[(u32, u32)]>,
+    block_starts: IdVec<BlockIndex, u32>,
+    /// The loop headers, in order.
+    loops: Box<[BlockIndex]>,
+    pub variables: u32,
+    pub frame_size: i32,
+}
+
+impl Translation {
+    pub fn new(module: &ModuleData, function: &Function) -> Result<Translation, OutOfCodeMemory> {
+        let body = bytecode::decode(&module.info, function.index, &function.code, function.offset, None);
+        translate::translate(module, function.index, &body)
+    }
+
+    /// The address of the first step.
+    pub fn start(&self) -> usize {
+        self.stream.as_ptr().expose_provenance()
+    }
+
+    /// The address of the first step of `block`.
+    pub fn start_of(&self, block: BlockIndex) -> usize {
+        self.start() + self.block_starts[block] as usize
+    }
+
+    /// The address of the handler of the step at `address`.
+    pub fn handler_at(&self, address: usize) -> usize {
+        let word = (address - self.start()) / size_of::<u32>();
+        self.stream[word] as usize | (self.stream[word + 1] as usize) << 32
+    }
+
+    /// The loop whose first step is at `address`. Of several that start together, any describes the same state.
+    pub fn loop_at(&self, address: usize) -> BlockIndex {
+        self.loops[self.loops.partition_point(|&header| self.start_of(header) < address)]
+    }
+
+    /// The offset in the module of the step at `address`.
+    pub fn origin_of(&self, address: usize) -> u32 {
+        let after = self.origins.partition_point(|&(position, _)| self.start() + position as usize <= address);
+        self.origins[..after].last().map_or(0, |&(_, origin)| origin)
+    }
+}

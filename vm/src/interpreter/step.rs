@@ -1,0 +1,159 @@
+//! The interpreter's instruction set.
+//!
+//! In the stream, a step is its handler's 64-bit address and then 32-bit words: those of its inputs in order, those
+//! that its action lists, and last the slot of its output. A slot is an offset from the frame pointer, a target is an
+//! offset from the step, and a counter is an offset into the profile.
+
+use skerry_jit::bytecode::BoundsChecks;
+use skerry_jit::operator::{Access, BinaryOp, Condition, Trap, Type, Unary};
+
+/// Where a step finds an operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Input {
+    /// One word: a slot.
+    Slot,
+    /// No word: the last result of this class is still in its register.
+    Accumulator,
+    /// One or two words, by the size of the type: the value.
+    Constant,
+}
+
+/// Where a step leaves its result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Output {
+    /// In the accumulator only, if it has a result.
+    Accumulator,
+    /// In the accumulator and in a slot.
+    Slot,
+}
+
+/// A backward jump is a loop iteration, and counts towards compiling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Direction {
+    Forward,
+    Backward,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Callee {
+    /// Words: the address of its cell.
+    Direct,
+    /// Words: its number.
+    Builtin,
+    /// The reference in the accumulator.
+    Import,
+    /// The reference in the accumulator. Words: the counters of the call site.
+    Indirect,
+}
+
+/// How a new frame's locals are zeroed, two at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Zeroing {
+    Unrolled {
+        pairs: u8,
+    },
+    /// Words: the slot of the last pair.
+    Loop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Action {
+    /// Builds the frame; this step's handler is the function's entry.
+    ///
+    /// Words: the frame's size, a slot for each argument in a register (integers first), the address of the profile,
+    /// and the slot of the first pair to zero.
+    Enter {
+        ints: u8,
+        floats: u8,
+        zeroing: Zeroing,
+        probes: bool,
+    },
+    /// Leaves both accumulators alone. Words: the slot to write.
+    Copy(Type, Input),
+    Unary(Unary, Input),
+    Binary(BinaryOp, Type, [Input; 2]),
+    Compare(Condition, Type, [Input; 2]),
+    /// The inputs are the two values and the condition.
+    Select(Type, [Input; 3]),
+    /// Words: the offset.
+    Load(Access, Input, BoundsChecks),
+    /// The inputs are the address and the value. Words: the offset.
+    Store(Access, [Input; 2], BoundsChecks),
+    /// Words: an offset into the context, where the value is, or if `imported` a pointer to it.
+    ReadContext {
+        ty: Type,
+        imported: bool,
+    },
+    /// Words: as for `ReadContext`.
+    WriteContext {
+        ty: Type,
+        value: Input,
+        imported: bool,
+    },
+    /// Words: an offset into the context.
+    AddressInContext,
+    MemorySize,
+    /// Passes a reference on, unless it is null.
+    CheckNonNull(Input, Trap),
+    /// Words: the table's offset in the context, and the id of the type that its element must have.
+    TableFunction {
+        index: Input,
+        imported: bool,
+    },
+    /// The callee's words come first. Then a slot for each float argument, and for each integer one a slot, or two
+    /// words if its bit of `constants` is set. Then, if it `pops`, how many bytes the callee takes off the stack.
+    Call {
+        callee: Callee,
+        floats: u8,
+        ints: u8,
+        constants: u8,
+        pops: bool,
+        result: Option<Type>,
+    },
+    /// Words: if it `pops`, the number of arguments on the stack.
+    Return {
+        result: Option<(Type, Input)>,
+        pops: bool,
+    },
+    Unreachable,
+    /// Words: the target.
+    Jump(Direction),
+    /// Words: the counter for jumping, which the counter for not jumping follows, and the target.
+    Branch(Condition, Type, [Input; 2], Direction),
+    /// Words: the index of the last arm, then a counter and a target for each arm.
+    Table(Input),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Step {
+    pub action: Action,
+    pub output: Output,
+}
+
+impl Action {
+    /// The type of what it leaves in an accumulator.
+    pub fn result(self) -> Option<Type> {
+        match self {
+            Action::Unary(Unary { to: ty, .. }, _)
+            | Action::Binary(_, ty, _)
+            | Action::Select(ty, _)
+            | Action::Load(Access { ty, .. }, ..)
+            | Action::ReadContext { ty, .. } => Some(ty),
+            Action::Compare(..) | Action::MemorySize => Some(Type::I32),
+            Action::AddressInContext | Action::CheckNonNull(..) | Action::TableFunction { .. } => Some(Type::Ref),
+            Action::Call { result, .. } => result,
+            _ => None,
+        }
+    }
+
+    /// Whether a backtrace can point at it.
+    pub fn traps_or_calls(self) -> bool {
+        use Action::*;
+        match self {
+            Unary(unary, _) => unary.may_trap(),
+            Binary(op, ..) => op.may_trap(),
+            Load(..) | Store(..) | CheckNonNull(..) | TableFunction { .. } | Call { .. } | Unreachable => true,
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! One call from the host into the guest.
+//!
+//! The guest runs on its own stack, and whenever it needs Rust it switches back to the host's. A trap therefore
+//! abandons only guest frames: it never jumps over a Rust destructor.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::ptr::{NonNull, null};
+
+use skerry_jit::abi::context::FuncRef;
+use skerry_jit::abi::convention::{Convention, Passing};
+use skerry_jit::abi::frame::SavedRegisters;
+use skerry_jit::operator::Type;
+
+use super::frame::GuestFrame;
+use super::stack::GuestStack;
+use crate::store::StoreCore;
+use crate::{Error, Result, Trap, x64};
+
+/// A trap that the fault handler caught, with the registers that locate it.
+#[derive(Clone, Copy)]
+pub struct Fault {
+    pub trap: Trap,
+    pub instruction: usize,
+    pub frame: usize,
+    /// The interpreter's step, if the instruction is the interpreter's.
+    pub step: usize,
+}
+
+/// How Rust code that the guest called has failed.
+pub enum Failure {
+    Error(Error),
+    Panic(Box<dyn Any + Send>),
+}
+
+pub struct Activation {
+    pub store: *mut StoreCore,
+    /// The lowest address of the guest's stack.
+    pub stack_limit: usize,
+    pub fault: Cell<Option<Fault>>,
+    pub failure: Cell<Option<Failure>>,
+}
+
+thread_local! {
+    static CURRENT: Cell<*const Activation> = const { Cell::new(null()) };
+}
+
+impl Activation {
+    /// This thread's innermost call into the guest. This is safe to call from a signal handler.
+    ///
+    /// # Safety
+    /// The reference may not be kept beyond that call.
+    pub unsafe fn current<'a>() -> Option<&'a Activation> {
+        // SAFETY: `enter` withdraws an activation before it goes out of scope.
+        unsafe { CURRENT.get().as_ref() }
+    }
+}
+
+/// Calls a function of an instance. `values` holds the arguments, and afterwards the results.
+///
+/// # Safety
+/// `function` must belong to an instance in `store` and have `convention`, and the arguments must be of its types.
+pub unsafe fn enter(
+    store: *mut StoreCore,
+    function: NonNull<FuncRef>,
+    convention: Convention<'_>,
+    values: &mut [u64],
+) -> Result<()> {
+    // SAFETY: the transfer area is checked to be on the stack and below every live frame; the rest is the caller's word.
+    GuestStack::with(|stack| unsafe {
+        let (outer, usable) = (Activation::current(), stack.usable());
+        let top = outer.map_or(usable.end, |outer| (*outer.store).header.guest_frame);
+        let transfer = top - function.as_ref().transfer_words as usize * size_of::<u64>();
+        if transfer < usable.start || (outer.is_some() && stack.host_is_exhausted()) {
+            return Err(Trap::StackExhausted.into());
+        }
+        let mut registers: SavedRegisters = [0; _];
+        let mut arguments = CallValues { registers: &mut registers, transfer: transfer as *mut u64 };
+        convention.params().zip(&*values).for_each(|((_, passing), &value)| arguments.write(passing, value));
+
+        let activation =
+            Activation { store, stack_limit: usable.start, fault: Cell::new(None), failure: Cell::new(None) };
+        let outer_header = (*store).header;
+        let outer_activation = CURRENT.replace(&activation);
+        (x64::stubs().enter)(arguments.registers, function.as_ptr(), transfer);
+        CURRENT.set(outer_activation);
+        (*store).header = outer_header;
+
+        if let Some(fault) = activation.fault.get() {
+            let mut error = Error::from(fault.trap);
+            error.backtrace_mut().add_fault(&*store, fault, GuestFrame::at(fault.frame));
+            if fault.trap == Trap::StackExhausted && outer.is_none() {
+                stack.trim();
+            }
+            return Err(error);
+        }
+        match activation.failure.take() {
+            Some(Failure::Error(error)) => return Err(error),
+            Some(Failure::Panic(payload)) => std::panic::resume_unwind(payload),
+            None => {}
+        }
+        convention.results().zip(values).for_each(|((ty, passing), value)| *value = arguments.read(ty, passing));
+        Ok(())
+    })
+}
+
+/// The registers and the transfer area of a call between Rust and the guest.
+pub struct CallValues<'a> {
+    pub registers: &'a mut SavedRegisters,
+    pub transfer: *mut u64,
+}
+
+impl CallValues<'_> {
+    /// # Safety
+    /// `passing` must be within the transfer area, if it is on the stack.
+    pub unsafe fn read(&self, ty: Type, passing: Passing) -> u64 {
+        let bits = match passing {
+            Passing::Reg(reg) => self.registers[reg.index()],
+            // SAFETY: the caller vouches for the word.
+            Passing::Stack(word) => unsafe { self.transfer.add(word as usize).read() },
+        };
+        // Above an `f32` there may be anything.
+        bits & ty.mask()
+    }
+
+    /// # Safety
+    /// As for `read`.
+    pub unsafe fn write(&mut self, passing: Passing, bits: u64) {
+        match passing {
+            Passing::Reg(reg) => self.registers[reg.index()] = bits,
+            // SAFETY: the caller vouches for the word.
+            Passing::Stack(word) => unsafe { self.transfer.add(word as usize).write(bits) },
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! What a store holds, apart from anything that depends on the type of the host's data.
+
+use std::any::Any;
+use std::num::NonZeroUsize;
+use std::ptr::{NonNull, null_mut};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use skerry_jit::abi::context::{Extent, FuncRef, StoreHeader};
+
+use crate::runtime::instance::{InstanceData, function_reference};
+use crate::runtime::memory::LinearMemory;
+use crate::runtime::table::ReferenceTable;
+use crate::{Engine, Error, ExternType, Feature, FuncType, GlobalType, MemoryType, Result, TableType, x64};
+
+/// Tells stores apart. None is ever used twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StoreId(u64);
+
+/// The address of a [`FuncRef`], which is valid for as long as the store that it came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FuncPointer(pub NonZeroUsize);
+
+impl FuncPointer {
+    pub fn pointer(self) -> NonNull<FuncRef> {
+        NonNull::with_exposed_provenance(self.0)
+    }
+}
+
+impl From<NonNull<FuncRef>> for FuncPointer {
+    fn from(pointer: NonNull<FuncRef>) -> Self {
+        FuncPointer(pointer.expose_provenance())
+    }
+}
+
+/// Something in a store that can be imported.
+#[derive(Clone, Copy)]
+pub enum Item {
+    Func(FuncPointer),
+    Table(usize),
+    Memory(usize),
+    Global(usize),
+}
+
+pub struct GlobalData {
+    pub ty: GlobalType,
+    pub cell: NonNull<u64>,
+}
+
+impl GlobalData {
+    pub fn get(&self) -> u64 {
+        // SAFETY: the cell lives as long as the store.
+        unsafe { self.cell.read() }
+    }
+
+    /// `bits` must be a value of the global's type.
+    pub fn set(&mut self, bits: u64) {
+        // SAFETY: the cell lives as long as the store.
+        unsafe { self.cell.write(bits) }
+    }
+}
+
+/// Calls a host function by its index, for the instance given if there is one. The values become its results.
+pub type CallHost = unsafe fn(*mut StoreCore, u32, Option<usize>, &mut [u64]) -> Result<()>;
+
+/// Words that stay where they are, and that generated code may write.
+struct Allocation(NonNull<[u64]>);
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: the words came from a box, and the store that used them is going away.
+        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+    }
+}
+
+pub struct StoreCore {
+    pub header: StoreHeader,
+    pub id: StoreId,
+    pub engine: Engine,
+    pub call_host: CallHost,
+    pub instances: Vec<InstanceData>,
+    pub memories: Vec<LinearMemory>,
+    pub tables: Vec<ReferenceTable>,
+    pub globals: Vec<GlobalData>,
+    pub host_function_types: Vec<FuncType>,
+    /// What each `externref` stands for. A reference is its position plus one.
+    pub host_values: Vec<Box<dyn Any + Send + Sync>>,
+    /// The buffer behind [`StoreHeader::frame_image`].
+    pub frame_image: Vec<u64>,
+    allocations: Vec<Allocation>,
+}
+
+// SAFETY: its pointers lead only to memory that it owns, and to modules, which are shareable.
+unsafe impl Send for StoreCore {}
+// SAFETY: nothing is changed through a shared borrow; running code needs an exclusive one.
+unsafe impl Sync for StoreCore {}
+
+fn append<T>(list: &mut Vec<T>, item: T) -> usize {
+    list.push(item);
+    list.len() - 1
+}
+
+impl StoreCore {
+    pub(super) fn new(engine: &Engine, call_host: CallHost) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self {
+            header: StoreHeader::default(),
+            id: StoreId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
+            engine: engine.clone(),
+            call_host,
+            instances: Vec::new(),
+            memories: Vec::new(),
+            tables: Vec::new(),
+            globals: Vec::new(),
+            host_function_types: Vec::new(),
+            host_values: Vec::new(),
+            frame_image: Vec::new(),
+            allocations: Vec::new(),
+        }
+    }
+
+    /// Fails unless this store is the `owner` of a handle.
+    pub fn check(&self, owner: StoreId) -> Result<()> {
+        if owner == self.id { Ok(()) } else { Err(Error::msg("the handle belongs to another store")) }
+    }
+
+    pub fn guards_memories(&self) -> bool {
+        self.engine.config().has(Feature::GuardPages)
+    }
+
+    /// Zeroed words that live as long as the store.
+    pub fn allocate<T>(&mut self, words: usize) -> NonNull<T> {
+        assert!(size_of::<T>() <= words * size_of::<u64>());
+        let words = NonNull::from(Box::leak(vec![0u64; words].into_boxed_slice()));
+        self.allocations.push(Allocation(words));
+        words.cast()
+    }
+
+    fn allocate_one<T>(&mut self) -> NonNull<T> {
+        self.allocate(size_of::<T>().div_ceil(size_of::<u64>()))
+    }
+
+    pub fn add_memory(&mut self, memory: LinearMemory) -> usize {
+        append(&mut self.memories, memory)
+    }
+
+    pub fn add_table(&mut self, table: ReferenceTable) -> usize {
+        append(&mut self.tables, table)
+    }
+
+    pub fn add_global(&mut self, ty: GlobalType, cell: NonNull<u64>) -> usize {
+        append(&mut self.globals, GlobalData { ty, cell })
+    }
+
+    pub(super) fn add_host_memory(&mut self, ty: MemoryType) -> Result<usize> {
+        // SAFETY: the extent is new, and the store keeps it.
+        let memory = unsafe { LinearMemory::new(ty, self.guards_memories(), self.allocate_one::<Extent>()) }?;
+        Ok(self.add_memory(memory))
+    }
+
+    pub(super) fn add_host_table(&mut self, ty: TableType, fill: u64) -> Result<usize> {
+        // SAFETY: the extent is new, and the store keeps it.
+        let table = unsafe { ReferenceTable::new(ty, fill, self.allocate_one::<Extent>()) }?;
+        Ok(self.add_table(table))
+    }
+
+    pub(super) fn add_host_global(&mut self, ty: GlobalType, bits: u64) -> usize {
+        let cell = self.allocate_one();
+        let index = self.add_global(ty, cell);
+        self.globals[index].set(bits);
+        index
+    }
+
+    pub(super) fn add_host_reference(&mut self, ty: FuncType) -> FuncPointer {
+        let index = self.host_function_types.len() as u32;
+        let reference = self.allocate_one();
+        // SAFETY: the allocation is new and large enough.
+        unsafe { reference.write(function_reference(null_mut(), &x64::stubs().foreign_cell, index, ty.signature())) };
+        self.host_function_types.push(ty);
+        reference.into()
+    }
+
+    /// The type of a function of this store.
+    pub fn function_type(&self, function: FuncPointer) -> &FuncType {
+        // SAFETY: the store keeps its functions' references, and the contexts that they point to.
+        let (index, context) =
+            unsafe { (function.pointer().as_ref().index, function.pointer().as_ref().context.as_ref()) };
+        match context {
+            Some(context) => self.instances[context.instance].module.0.declarations.function_type(index),
+            None => &self.host_function_types[index as usize],
+        }
+    }
+
+    pub(super) fn type_of(&self, item: Item) -> ExternType {
+        match item {
+            Item::Func(function) => ExternType::Func(self.function_type(function).clone()),
+            Item::Table(index) => ExternType::Table(self.tables[index].current_type()),
+            Item::Memory(index) => ExternType::Memory(self.memories[index].current_type()),
+            Item::Global(index) => ExternType::Global(self.globals[index].ty.clone()),
+        }
+    }
+}
