@@ -1,15 +1,94 @@
 //! Skerry's optimizing compiler: bytecode and a profile in, machine code and its tables out.
+//!
+//! A function passes through one module after another:
+//!
+//! ```text
+//! bytecode → build → graph → simplify → schedule → select → machine → allocate → emit
+//! ```
+//!
+//! `passes` is the table that drives them. [`abi`], [`operator`] and [`x64`] are shared with the interpreter.
+//! This crate serves the `skerry` crate, and its interface changes with that.
 
 #![forbid(unsafe_code)]
 
 pub mod abi;
+mod allocate;
+mod build;
 pub mod bytecode;
+mod emit;
 mod evaluate;
+mod graph;
 pub mod ids;
+mod liveness;
+mod machine;
 pub mod operator;
+mod passes;
+mod schedule;
+mod select;
+mod simplify;
+#[cfg(test)]
+mod testing;
+pub mod tuning;
 pub mod x64;
 
-/// The passes that can be switched off.
-pub fn optional_passes() -> impl Iterator<Item = &'static str> {
-    std::iter::empty()
+pub use allocate::Location;
+use bytecode::{BlockIndex, ModuleInfo, Profile};
+pub use emit::{Code, DirectCall, SideExit};
+pub use passes::{Compiler, Report, optional_passes};
+
+/// A function to compile.
+pub struct Request<'a> {
+    pub module: &'a ModuleInfo,
+    pub function: u32,
+    /// Its body, which must have been validated, and where that is in the module.
+    pub code: &'a [u8],
+    pub offset: u32,
+    pub entry: Entry,
+    /// Without one, frequencies are guessed from the shape of the code.
+    pub profile: Option<&'a Profile>,
+    /// Without this, or without a profile, every path is compiled.
+    pub pruning: Option<Pruning>,
+    pub options: Options<'a>,
+}
+
+/// Where compiled code starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entry {
+    Call,
+    /// At this loop header, in place of an interpreted frame whose image is its one argument.
+    Loop(BlockIndex),
+}
+
+/// Which paths that never ran are replaced by side exits.
+#[derive(Clone, Copy, Debug)]
+pub struct Pruning {
+    /// How often the branch must have run.
+    pub min_runs: u64,
+    /// How large the path must be, without a loop in it and with one.
+    pub min_size: u32,
+    pub min_loop_size: u32,
+}
+
+impl Default for Pruning {
+    fn default() -> Self {
+        Self { min_runs: tuning::MIN_RUNS_TO_PRUNE, min_size: tuning::MIN_PRUNED_SIZE, min_loop_size: tuning::MIN_PRUNED_LOOP_SIZE }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options<'a> {
+    /// The [`optional_passes`] to skip.
+    pub disabled: &'a [&'static str],
+    /// Whether to check what each pass leaves.
+    pub verify: bool,
+    /// Whether to write [`Report::dump`].
+    pub dump: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CompileError {
+    #[error("it has more than {} pairs of a block and a value that is live there", tuning::MAX_LIVE_PAIRS)]
+    TooManyLiveValues,
+    #[error("the check after the `{pass}` pass failed: {fault}")]
+    FailedCheck { pass: &'static str, fault: String },
 }

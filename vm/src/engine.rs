@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use crate::runtime::code;
-use crate::tiering::perf_map;
-use crate::{Config, Error, Result, x64};
+use crate::tiering::{CompileQueue, CompilerTotals, perf_map};
+use crate::{Config, Error, Log, Result, x64};
 
 /// Holds a [`Config`] and the threads that compile in the background. It is cheap to clone and can be shared.
 ///
@@ -14,6 +16,8 @@ pub struct Engine(pub(crate) Arc<EngineData>);
 
 pub(crate) struct EngineData {
     config: Config,
+    queue: CompileQueue,
+    totals: Mutex<CompilerTotals>,
 }
 
 impl Engine {
@@ -25,14 +29,29 @@ impl Engine {
             perf_map::enable().map_err(|error| Error::msg(format!("cannot write the map for perf: {error}")))?;
         }
         x64::initialize_stubs().map_err(Error::new)?;
-        Ok(Engine(Arc::new(EngineData { config: config.clone() })))
+        let queue = CompileQueue::new(config.compile_threads);
+        Ok(Engine(Arc::new(EngineData { config: config.clone(), queue, totals: Mutex::default() })))
     }
 
     /// Waits until every function that has been queued is compiled.
-    pub fn wait_for_compiles(&self) {}
+    pub fn wait_for_compiles(&self) {
+ self.0.queue.wait_until_idle();
+}
 
-    /// Prints the compiler's totals on standard error, if [`Log::Stats`](crate::Log::Stats) is on.
-    pub fn log_stats(&self) {}
+    /// Prints the compiler's totals on standard error, if [`Log::Stats`] is on.
+    pub fn log_stats(&self) {
+ if self.config().logs(Log::Stats) {
+ self.0.totals.lock().print();
+}
+}
+
+ pub(crate) fn queue(&self) -> &CompileQueue {
+&self.0.queue
+}
+
+ pub(crate) fn totals(&self) -> &Mutex<CompilerTotals> {
+&self.0.totals
+}
 
     pub(crate) fn config(&self) -> &Config {
         &self.0.config

@@ -144,6 +144,12 @@ impl Body {
         Variable(self.locals.len() as u32 + height)
     }
 
+    /// The instructions and exits in a run of blocks, which may not be empty.
+    pub fn size_of(&self, blocks: std::ops::Range<BlockIndex>) -> usize {
+        let instrs = self.blocks[BlockIndex(blocks.end.0 - 1)].instrs.end - self.blocks[blocks.start].instrs.start;
+        (instrs + blocks.end.0 - blocks.start.0) as usize
+    }
+
     /// The innermost loop that holds `block`, which may be its header.
     pub fn innermost_loop(&self, block: BlockIndex) -> Option<BlockIndex> {
         self.blocks[block].loop_end.map(|_| block).or(self.blocks[block].enclosing_loop)

@@ -96,6 +96,11 @@ impl RegSet {
         }
     }
 
+    /// The set that has each register whose [`Reg::index`] is a set bit.
+    pub const fn from_bits(bits: u32) -> RegSet {
+        RegSet(bits)
+    }
+
     pub const fn without(self, other: RegSet) -> RegSet {
         RegSet(self.0 & !other.0)
     }

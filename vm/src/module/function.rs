@@ -23,6 +23,13 @@ pub struct Function {
     pub tier: Mutex<TierState>,
 }
 
+impl Function {
+ /// The translation of a function that is known to have been interpreted.
+ pub fn translated(&self) -> &Translation {
+ self.translation.get().expect("the function has been interpreted")
+}
+}
+
 pub struct Functions {
     imported: usize,
     bodies: Bodies,

@@ -45,10 +45,10 @@ pub fn explain(binary: &[u8], error: wasmparser::Error) -> ModuleError {
     }
     let first_fault = |features| Validator::new_with_features(features).validate_all(binary).err();
     let everything = UNSUPPORTED.iter().fold(SUPPORTED, |features, proposal| features | proposal.feature);
-    let needed = match first_fault(everything) {
-        None => UNSUPPORTED.into_iter().find(|proposal| first_fault(everything - proposal.feature).is_some()),
-        // It is wrong in any case, but validation stopped at a proposal before it could say how.
-        Some(_) => UNSUPPORTED.into_iter().find(|proposal| error.missing_wasm_feature() == Some(proposal.feature)),
-    };
+    let is_valid_with_more = first_fault(everything).is_none();
+    let is_needed = |proposal: &Proposal| is_valid_with_more && first_fault(everything - proposal.feature).is_some();
+    // Even in a module that is wrong in any case, validation may have stopped at a proposal before it could say how.
+    let stopped_at = |proposal: &Proposal| error.missing_wasm_feature() == Some(proposal.feature);
+    let needed = UNSUPPORTED.into_iter().find(is_needed).or_else(|| UNSUPPORTED.into_iter().find(stopped_at));
     needed.map_or_else(|| error.into(), ModuleError::Unsupported)
 }

@@ -1,0 +1,153 @@
+//! Proves an allocation right, by running it on names in place of values.
+//!
+//! Each location holds the set of values that it is certain to equal. Moves copy sets, a definition replaces one,
+//! and a merge keeps what all its edges agree on. Every operand must then find its value where it looks. Nothing
+//! here trusts the allocator's own bookkeeping.
+
+use hashbrown::HashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::{Allocation, Demands, Location, Move};
+use crate::abi::registers::{ALLOCATABLE, FLOAT_SCRATCH};
+use crate::ids::IdVec;
+use crate::machine::{Constraint, InstId, MachineCode, MachineOp, Operand, Role, Value};
+use crate::schedule::{BlockId, Cfg};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Name {
+    Value(Value),
+    Bits(u64),
+}
+
+type State = HashMap<Location, SmallVec<[Name; 2]>>;
+
+pub fn check(code: &MachineCode, cfg: &Cfg, demands: &Demands, allocation: &Allocation) -> Result<(), String> {
+    let checker = Checker { code, cfg, demands, allocation };
+    if let Some(inst) = code.insts.ids().find(|&inst| !checker.meets_constraints(inst)) {
+        return Err(format!("{inst:?} breaks a constraint: {:?}", code.insts[inst].op));
+    }
+    let mut entries: IdVec<BlockId, Option<State>> = IdVec::filled(None, cfg.blocks.len());
+    entries[Cfg::ENTRY] = Some(State::new());
+    let mut pending = std::collections::BTreeSet::from([Cfg::ENTRY]);
+    // States only shrink, so a use that fails early would fail at the end too.
+    while let Some(block) = pending.pop_first() {
+        let mut state = entries[block].clone().expect("a block is queued by an edge that reaches it");
+        code.insts_of(block).try_for_each(|inst| checker.run(inst, &mut state))?;
+        for &successor in &cfg.successors[block] {
+            let arriving = checker.cross_edge(&state, block, successor);
+            let changed = match &mut entries[successor] {
+                Some(known) => intersect(known, &arriving),
+                unknown => unknown.replace(arriving).is_none(),
+            };
+            pending.extend(changed.then_some(successor));
+        }
+    }
+    Ok(())
+}
+
+fn intersect(known: &mut State, arriving: &State) -> bool {
+    let mut changed = false;
+    for (location, names) in known {
+        let before = names.len();
+        names.retain(|name| arriving.get(location).is_some_and(|others| others.contains(name)));
+        changed |= names.len() < before;
+    }
+    changed
+}
+
+fn read(state: &State, location: Location) -> SmallVec<[Name; 2]> {
+    match location {
+        Location::Constant(bits) => smallvec![Name::Bits(bits)],
+        _ => state.get(&location).cloned().unwrap_or_default(),
+    }
+}
+
+struct Checker<'a> {
+    code: &'a MachineCode,
+    cfg: &'a Cfg,
+    demands: &'a Demands,
+    allocation: &'a Allocation,
+}
+
+impl Checker<'_> {
+    fn name(&self, value: Value) -> Name {
+        self.code.constant(value).map_or(Name::Value(value), Name::Bits)
+    }
+
+    fn operands(&self, inst: InstId) -> impl Iterator<Item = (Operand, Location)> {
+        self.code.insts[inst].operands.range().map(|position| (self.code.operands[position], self.allocation.locations[position]))
+    }
+
+    fn meets_constraints(&self, inst: InstId) -> bool {
+        let clobbers = self.code.insts[inst].clobbers;
+        self.operands(inst).enumerate().all(|(position, (operand, location))| {
+            let Location::Reg(reg) = location else {
+                let is_slot = matches!(location, Location::Slot(slot) if slot < self.allocation.slots);
+                return operand.constraint == Constraint::Anywhere || (operand.constraint == Constraint::RegOrSlot && is_slot);
+            };
+            let shared_with = |role: Option<Role>| {
+                let mut others = self.operands(inst).enumerate().filter(|&(other, (_, at))| other != position && at == location);
+                others.any(|(_, (other, _))| role.is_none_or(|role| other.role == role))
+            };
+            let is_alone = match operand.role {
+                Role::Use => true,
+                Role::LateUse => !clobbers.contains(reg) && !shared_with(Some(Role::Def)),
+                Role::Temp => !clobbers.contains(reg) && !shared_with(None),
+                Role::Def => !shared_with(Some(Role::Def)),
+            };
+            let is_as_fixed = !matches!(operand.constraint, Constraint::Fixed(fixed) if fixed != reg);
+            is_alone && is_as_fixed && ALLOCATABLE.contains(reg) && reg.class() == self.code.class(operand.value)
+        })
+    }
+
+    fn run(&self, inst: InstId, state: &mut State) -> Result<(), String> {
+        for &step in &self.allocation.moves[inst] {
+            match step {
+                Move::Copy { from, to } => {
+                    state.insert(to, read(state, from));
+                    if !matches!((from, to), (Location::Reg(_), _) | (_, Location::Reg(_))) {
+                        state.remove(&Location::Reg(FLOAT_SCRATCH));
+                    }
+                }
+                Move::Swap(a, b) => {
+                    let (a, b) = (Location::Reg(a), Location::Reg(b));
+                    state.extend([(a, read(state, b)), (b, read(state, a))]);
+                }
+            }
+        }
+        // A phi's input is checked by way of the phi, since the moves before the jump may have overwritten it.
+        let is_jump = self.code.insts[inst].op == MachineOp::Jump;
+        for (operand, location) in self.operands(inst).filter(|(operand, _)| operand.is_use() && !is_jump) {
+            if !read(state, location).contains(&self.name(operand.value)) {
+                return Err(format!("{inst:?} wants {:?} in {location:?}, which has {:?}", operand.value, read(state, location)));
+            }
+        }
+        for reg in self.code.insts[inst].clobbers.iter().chain([FLOAT_SCRATCH]) {
+            state.remove(&Location::Reg(reg));
+        }
+        for (operand, location) in self.operands(inst).filter(|(operand, _)| !operand.is_use()) {
+            state.insert(location, smallvec![Name::Value(operand.value)]);
+        }
+        Ok(())
+    }
+
+    /// Whatever holds a phi's input now holds the phi. Dead names go, so none can outlive a new definition of it.
+    fn cross_edge(&self, state: &State, from: BlockId, to: BlockId) -> State {
+        let (mut value_phis, mut constant_phis) = (HashMap::<Value, Vec<Value>>::new(), HashMap::<u64, Vec<Value>>::new());
+        for (input, phi) in self.code.phi_copies(self.cfg, from) {
+            match self.name(input) {
+                Name::Value(input) => value_phis.entry(input).or_default().push(phi),
+                Name::Bits(bits) => constant_phis.entry(bits).or_default().push(phi),
+            }
+        }
+        let cross = |name: Name| {
+            let (survives, phis) = match name {
+                Name::Value(value) => (self.demands.at_entry(to, value).is_some(), value_phis.get(&value)),
+                Name::Bits(bits) => (true, constant_phis.get(&bits)),
+            };
+            survives.then_some(name).into_iter().chain(phis.into_iter().flatten().copied().map(Name::Value))
+        };
+        let crossed = state.iter().map(|(&location, names)| (location, names.iter().copied().flat_map(cross).collect::<SmallVec<_>>()));
+        crossed.filter(|(_, names)| !names.is_empty()).collect()
+    }
+}

@@ -1,0 +1,294 @@
+//! Writes the allocated code as bytes, with the tables that the runtime needs to go with it.
+
+mod layout;
+mod output;
+
+pub use layout::Layout;
+pub use output::{Code, DirectCall, SideExit};
+
+use crate::abi::context::Context;
+use crate::abi::registers::{CALLEE, CALLEE_SAVED, CONTEXT, FLOAT_SCRATCH, FRAME, INT_RESULT, STACK};
+use crate::abi::{PROBE_INTERVAL, WORD, frame};
+use crate::allocate::{Allocation, Location, Move};
+use crate::graph::{Callee, ExitId, Graph, SwitchId};
+use crate::ids::IdVec;
+use crate::machine::{AddressShape, Base, InstId, MachineCode, MachineOp, Shape, Test};
+use crate::operator::{Condition, Type};
+use crate::schedule::{BlockId, Cfg};
+use crate::tuning::{ALIGNED_LOOP, LOOP_ALIGNMENT};
+use crate::x64::forms::{self, Alu};
+use crate::x64::{Address, Assembler, Cc, Class, Label, Position, Reg, Source, Width, calls, operators};
+use crate::Request;
+
+/// What the earlier stages have made of a function.
+#[derive(Clone, Copy)]
+pub struct Finished<'a> {
+    pub request: &'a Request<'a>,
+    pub graph: &'a Graph,
+    pub cfg: &'a Cfg,
+    pub code: &'a MachineCode,
+    pub allocation: &'a Allocation,
+    pub layout: &'a Layout,
+}
+
+pub fn emit(function: Finished<'_>) -> Code {
+    let mut asm = Assembler::default();
+    let labels = function.cfg.blocks.ids().map(|_| asm.new_label()).collect();
+    let mut emitter = Emitter { function, asm, labels, operands: &[], origins: Vec::new(), calls: Vec::new(), exits: Vec::new() };
+    let (order, aligned) = (&function.layout.order, loop_tops(function));
+    for (position, &block) in order.iter().enumerate() {
+        if aligned[block] {
+            emitter.asm.align(LOOP_ALIGNMENT.0, LOOP_ALIGNMENT.1);
+        }
+        emitter.asm.bind(emitter.labels[block]);
+        function.code.insts_of(block).for_each(|inst| emitter.inst(inst, block, order.get(position + 1).copied()));
+    }
+    emitter.finish()
+}
+
+/// The blocks that hot code jumps back to more often than it falls into them.
+fn loop_tops(Finished { cfg, layout, .. }: Finished<'_>) -> IdVec<BlockId, bool> {
+    let mut is_placed = IdVec::filled(false, cfg.blocks.len());
+    let mut jumps_back: IdVec<BlockId, f32> = IdVec::filled(0.0, cfg.blocks.len());
+    for &from in &layout.order {
+        is_placed[from] = true;
+        for &to in cfg.successors[from].iter().filter(|&&to| is_placed[layout.destinations[to]]) {
+            jumps_back[layout.destinations[to]] += cfg.frequency(from) * cfg.probability(from, to);
+        }
+    }
+    jumps_back.iter().map(|(block, &jumps)| jumps >= ALIGNED_LOOP && jumps >= 0.7 * cfg.frequency(block)).collect()
+}
+
+fn slot_address(slot: u32) -> Address {
+    Address::at(FRAME, frame::spill_slot(slot))
+}
+
+struct Emitter<'a> {
+    function: Finished<'a>,
+    asm: Assembler,
+    labels: IdVec<BlockId, Label>,
+    /// Those of the current instruction that have not been taken yet.
+    operands: &'a [Location],
+    origins: Vec<(Position, u32)>,
+    /// Each with the position that it returns to.
+    calls: Vec<(Position, u32)>,
+    exits: Vec<(Position, ExitId, &'a [Location])>,
+}
+
+impl Emitter<'_> {
+    fn inst(&mut self, id: InstId, block: BlockId, next: Option<BlockId>) {
+        let Finished { code, allocation, cfg, request, .. } = self.function;
+        let inst = code.insts[id];
+        allocation.moves[id].iter().for_each(|&step| self.transfer(step));
+        self.operands = &allocation.locations[inst.operands.range()];
+        if std::mem::replace(&mut self.asm.origin, inst.origin) != inst.origin {
+            self.origins.push((self.asm.position(), inst.origin));
+        }
+        match inst.op {
+            MachineOp::Entry => self.prologue(),
+            MachineOp::Unary(unary) => {
+                let operand = self.source(Shape::Operand);
+                let (temp, result) = (operators::unary_needs(unary).temp.then(|| self.reg()), self.reg());
+                operators::unary(&mut self.asm, unary, result, operand, temp);
+            }
+            MachineOp::Binary(op, ty, right) => {
+                let (left, right, result) = (self.reg(), self.source(right), self.reg());
+                operators::binary(&mut self.asm, op, ty, result, left, right);
+            }
+            MachineOp::Lea(ty, address) => {
+                let (address, result) = (self.address(address), self.reg());
+                self.asm.op(forms::LEA, ty, result, address);
+            }
+            MachineOp::Load(access, address) => {
+                let (address, result) = (self.address(address), self.reg());
+                self.asm.load(access, result, address);
+            }
+            MachineOp::Store(bytes, address, value) => {
+                let (address, value) = (self.address(address), self.source(value));
+                self.asm.store(bytes, address, value);
+            }
+            MachineOp::Set(test) => {
+                let (cc, result) = (self.test(test), self.reg());
+                operators::set_if(&mut self.asm, cc, result);
+            }
+            MachineOp::Select(test, ty) => {
+                let (cc, if_true, if_false) = (self.test(test), self.source(Shape::Operand), self.source(Shape::Operand));
+                let result = self.reg();
+                operators::select(&mut self.asm, cc, ty, result, if_true, if_false);
+            }
+            MachineOp::Check(test, trap) => {
+                let cc = self.test(test);
+                self.asm.trap_if(cc, trap);
+            }
+            MachineOp::Call(callee) => self.call(callee),
+            MachineOp::Jump => self.jump(cfg.successors[block][0], next),
+            MachineOp::Branch(test) => self.branch(test, block, next),
+            MachineOp::Switch { arms, is_in_range } => self.switch(arms, is_in_range, block),
+            MachineOp::Return => {
+                calls::return_popping(&mut self.asm, request.module.signature_of(request.function).convention().popped_words());
+            }
+            MachineOp::Trap(trap) => self.asm.trap(trap),
+            MachineOp::SideExit(exit) => {
+                self.asm.op1(forms::CALL, Width::W64, Address::at(CONTEXT, Context::SIDE_EXIT));
+                self.exits.push((self.asm.position(), exit, self.operands));
+            }
+        }
+    }
+
+    fn transfer(&mut self, step: Move) {
+        use Location::{Constant, Reg, Slot};
+        let asm = &mut self.asm;
+        let (from, to) = match step {
+            Move::Swap(a, b) => return asm.op(forms::XCHG, Width::W64, a, b),
+            Move::Copy { from, to } => (from, to),
+        };
+        match (from, to) {
+            (Reg(from), Reg(to)) => asm.mov(if to.class() == Class::Int { Type::I64 } else { Type::F64 }, to, from),
+            (Reg(from), Slot(to)) => asm.store_word(slot_address(to), from),
+            (Slot(from), Reg(to)) => asm.load_word(to, slot_address(from)),
+            (Constant(bits), Reg(to)) => asm.set_bits(to, bits),
+            (Constant(bits), Slot(to)) if let Ok(small) = i32::try_from(bits as i64) => asm.store_word(slot_address(to), Source::Imm(small)),
+            (_, Slot(_)) => {
+                self.transfer(Move::Copy { from, to: Reg(FLOAT_SCRATCH) });
+                self.transfer(Move::Copy { from: Reg(FLOAT_SCRATCH), to });
+            }
+            (_, Constant(_)) => unreachable!("nothing is moved into a constant"),
+        }
+    }
+
+    fn reg(&mut self) -> Reg {
+        self.source(Shape::Operand).reg()
+    }
+
+    fn source(&mut self, shape: Shape) -> Source {
+        match shape {
+            Shape::Immediate(value) => Source::Imm(value),
+            Shape::Pooled(bits) => self.asm.constant(bits).into(),
+            Shape::Memory(address) => self.address(address).into(),
+            Shape::Operand => match self.operands.split_off_first() {
+                Some(&Location::Reg(reg)) => reg.into(),
+                Some(&Location::Slot(slot)) => slot_address(slot).into(),
+                other => unreachable!("an instruction's input is {other:?}"),
+            },
+        }
+    }
+
+    fn address(&mut self, AddressShape { space, base, shift, offset }: AddressShape) -> Address {
+        let base = match base {
+            Base::None => None,
+            Base::Operand => Some(self.reg()),
+            Base::Pinned(reg) => Some(reg),
+        };
+        Address { space, base, index: shift.map(|shift| (self.reg(), shift)), offset }
+    }
+
+    fn test(&mut self, test: Test) -> Cc {
+        let if_equal = |equal: bool| if equal { Cc::Equal } else { Cc::NotEqual };
+        match test {
+            Test::Compare(condition, ty, left, right) => {
+                let (left, right) = (self.source(left), self.source(right));
+                operators::compare(&mut self.asm, condition, ty, left, right)
+            }
+            Test::CompareByte(condition, address, byte) => {
+                let address = self.address(address);
+                self.asm.op1(forms::CMP_IMM_8, Width::W32, address);
+                self.asm.imm8(byte);
+                if_equal(condition == Condition::Eq)
+            }
+            Test::Bits { ty, mask, all_clear } => {
+                match (self.reg(), self.source(mask)) {
+                    (value, Source::Imm(mask)) => {
+                        self.asm.op1(forms::TEST_IMM, ty, value);
+                        self.asm.imm32(mask);
+                    }
+                    (value, mask) => self.asm.op(forms::TEST, ty, value, mask),
+                }
+                if_equal(all_clear)
+            }
+        }
+    }
+
+    fn prologue(&mut self) {
+        let size = WORD * (self.function.allocation.slots + self.function.code.transfer_words) as i32;
+        calls::push_frame(&mut self.asm);
+        if size > PROBE_INTERVAL {
+            self.asm.mov_bits(INT_RESULT, size as u64);
+            calls::allocate_probed(&mut self.asm, INT_RESULT);
+        } else if size > 0 {
+            self.asm.alu(Alu::Sub, Width::W64, STACK, Source::Imm(size));
+        }
+    }
+
+    fn call(&mut self, callee: Callee) {
+        match callee {
+            Callee::Direct(function) => {
+                self.asm.patchable_call();
+                self.calls.push((self.asm.position(), function));
+            }
+            Callee::Reference(_) => calls::call_reference(&mut self.asm),
+            Callee::Builtin(builtin) => {
+                self.asm.mov_bits(CALLEE, builtin as u64);
+                calls::call_builtin(&mut self.asm);
+            }
+        }
+        let popped = callee.convention(self.function.request.module).popped_words();
+        if popped > 0 {
+            self.asm.alu(Alu::Sub, Width::W64, STACK, Source::Imm(WORD * popped as i32));
+        }
+    }
+
+    fn label_of(&self, block: BlockId) -> Label {
+        self.labels[self.function.layout.destinations[block]]
+    }
+
+    fn jump(&mut self, to: BlockId, next: Option<BlockId>) {
+        if Some(self.function.layout.destinations[to]) != next {
+            self.asm.jump(self.label_of(to));
+        }
+    }
+
+    fn branch(&mut self, test: Test, block: BlockId, next: Option<BlockId>) {
+        let Finished { cfg, layout, .. } = self.function;
+        let (cc, &[if_true, if_false]) = (self.test(test), &cfg.successors[block]) else { unreachable!("a branch has two edges") };
+        // If neither comes next, the likelier gets the conditional jump and so takes only one.
+        let is_next = |to: BlockId| Some(layout.destinations[to]) == next;
+        let inverts = is_next(if_true) || (!is_next(if_false) && cfg.frequency(if_false) > cfg.frequency(if_true));
+        let (cc, taken, other) = if inverts { (cc.negated(), if_false, if_true) } else { (cc, if_true, if_false) };
+        self.asm.jump_if(cc, self.label_of(taken));
+        self.jump(other, next);
+    }
+
+    fn switch(&mut self, arms: SwitchId, is_in_range: bool, block: BlockId) {
+        let (index, temp) = (self.reg(), self.reg());
+        let successors = &self.function.cfg.successors[block];
+        let targets: Vec<Label> = self.function.graph.switches[arms].iter().map(|&edge| self.label_of(successors[edge as usize])).collect();
+        if !is_in_range {
+            self.asm.alu(Alu::Cmp, Width::W32, index, Source::Imm(targets.len() as i32 - 1));
+            self.asm.jump_if(Cc::AboveOrEqual, targets[targets.len() - 1]);
+        }
+        let table = self.asm.jump_table(targets);
+        self.asm.lea(temp, table);
+        self.asm.op1(forms::JMP, Width::W64, Address::indexed(temp, index, WORD.ilog2() as u8, 0));
+    }
+
+    fn finish(self) -> Code {
+        let assembled = self.asm.finish();
+        let origins = self.origins.iter().map(|&(position, origin)| (assembled.offset(position), origin));
+        let mut origins: Vec<(u32, u32)> = origins.chain(assembled.traps.iter().copied()).collect();
+        origins.sort_by_key(|&(offset, _)| offset);
+        let calls = self.calls.iter().map(|&(end, callee)| DirectCall { end: assembled.offset(end), callee }).collect();
+        let exits = self.exits.iter().map(|&(end, exit, locations)| {
+            let state = &self.function.graph.exits[exit];
+            let (values, preserved) = locations.split_at(state.variables.len());
+            SideExit {
+                end: assembled.offset(end),
+                block: state.block,
+                surprise: state.surprise,
+                variables: state.variables.iter().copied().zip(values.iter().copied()).collect(),
+                preserved: CALLEE_SAVED.iter().zip(preserved.iter().copied()).collect(),
+            }
+        });
+        let exits = exits.collect();
+        Code { bytes: assembled.bytes, instruction_bytes: assembled.code_size, absolutes: assembled.absolutes, calls, origins, exits }
+    }
+}

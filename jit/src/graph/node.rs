@@ -1,0 +1,176 @@
+//! The kinds of node, and what their inputs mean.
+
+use crate::abi::convention::Convention;
+use crate::bytecode::{BlockIndex, EdgeIndex, ModuleInfo, Variable};
+use crate::ids::define_id;
+use crate::operator::{Access, BinaryOp, Builtin, Condition, Trap, Type, Unary};
+
+define_id!(
+    /// A node of a [`Graph`](super::Graph). The builder makes them in bytecode order.
+    NodeId,
+    "n"
+);
+define_id!(
+    /// The arms of a [`Op::Switch`].
+    SwitchId,
+    "switch"
+);
+define_id!(
+    /// The [`FrameState`] of a [`Op::SideExit`].
+    ExitId,
+    "exit"
+);
+
+/// A probability or a trip count, kept as bits so that an [`Op`] can be compared and hashed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Estimate(u32);
+
+impl Estimate {
+    pub fn new(value: f32) -> Self {
+        Self(value.to_bits())
+    }
+
+    pub fn get(self) -> f32 {
+        f32::from_bits(self.0)
+    }
+}
+
+impl std::fmt::Debug for Estimate {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:.2}", self.get())
+    }
+}
+
+/// A part of the machine's state that no write to another part can change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Slice {
+    /// Linear memory. Addresses are the guest's, and an access may trap.
+    Heap,
+    /// The bases and lengths of memories and tables.
+    Extents,
+    /// The elements of all tables.
+    Elements,
+    /// Number 0 is every mutable global without a slice of its own, which includes all imported ones.
+    Globals(u8),
+    /// Whatever never changes while the function runs. Its state is always the start node.
+    Fixed,
+}
+
+/// What a load or store touches, at a constant `offset` from its address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Field {
+    pub slice: Slice,
+    pub access: Access,
+    pub offset: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Callee {
+    /// A function that the module defines.
+    Direct(u32),
+    /// The reference that is the call's last input, of this type of the module.
+    Reference(u32),
+    Builtin(Builtin),
+}
+
+impl Callee {
+    pub fn convention(self, module: &ModuleInfo) -> Convention<'_> {
+        match self {
+            Callee::Direct(function) => module.signature_of(function).convention(),
+            Callee::Reference(ty) => module.types[ty as usize].convention(),
+            Callee::Builtin(builtin) => builtin.convention(),
+        }
+    }
+}
+
+/// Where the interpreter takes over. The exit's inputs are the values of these variables.
+#[derive(Clone, Debug)]
+pub struct FrameState {
+    pub block: BlockIndex,
+    /// The edge that the profile said was never taken, unless the exit is a planned one.
+    pub surprise: Option<EdgeIndex>,
+    pub variables: Vec<Variable>,
+}
+
+/// What a node does. Each comment starts with the node's inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// A node that has been removed.
+    Dead,
+
+    /// `[]`: the first control, and the first state of every slice.
+    Start,
+    /// `[control…]`: where paths meet.
+    Region,
+    /// `[entry, back edge]`: a region that a retreating edge leads to.
+    Loop { trips: Estimate },
+    /// `[control, condition]`: takes edge 0 unless the condition is zero, and otherwise edge 1.
+    If,
+    /// `[control, index]`: takes the edge of that arm, or of the last.
+    Switch(SwitchId),
+    /// `[if or switch]`: one way out.
+    Edge { index: u32, probability: Estimate },
+    /// `[control, result…]`
+    Return,
+    /// `[control]`
+    Trap(Trap),
+    /// `[control, value…]`: goes on in the interpreter.
+    SideExit(ExitId),
+
+    /// `[control, state, address]`
+    Load(Field),
+    /// `[control, state, address, value]`: the slice's next state.
+    Store(Field),
+    /// `[control, argument…]`: the next state of every slice that the callee may write.
+    Call(Callee),
+    /// `[control, condition]`: traps unless the condition is zero.
+    Check(Trap),
+    /// `[control, dividend, divisor]`: a division or remainder that may trap.
+    Divide(BinaryOp),
+    /// `[control, operand]`: a conversion that may trap.
+    Truncate(Unary),
+
+    /// `[region, value…]`: the value, or state, from whichever input the region was entered by.
+    Phi,
+    /// `[start or call]`: a parameter or a result.
+    Projection(u32),
+
+    /// `[]`
+    Const(u64),
+    /// `[]`: the address of the running instance's context.
+    Context,
+    /// `[operand]`
+    Unary(Unary),
+    /// `[left, right]`
+    Binary(BinaryOp),
+    /// `[left, right]`: 1 or 0. The type is the operands'.
+    Compare(Condition, Type),
+    /// `[condition, if true, if false]`
+    Select,
+}
+
+impl Op {
+    pub fn is_merge(self) -> bool {
+        matches!(self, Op::Region | Op::Loop { .. })
+    }
+
+    /// Whether it is a link in the control chain within a block.
+    pub fn is_effect(self) -> bool {
+        matches!(self, Op::Load(_) | Op::Store(_) | Op::Call(_) | Op::Check(_) | Op::Divide(_) | Op::Truncate(_))
+    }
+
+    /// Whether it depends only on its inputs, and so can be computed anywhere that they are available.
+    pub fn floats(self) -> bool {
+        matches!(self, Op::Const(_) | Op::Context | Op::Unary(_) | Op::Binary(_) | Op::Compare(..) | Op::Select)
+    }
+
+    /// Whether it stays for as long as control can reach it. Any other node stays only while it is used.
+    pub fn is_control(self) -> bool {
+        !self.floats() && !matches!(self, Op::Dead | Op::Phi | Op::Projection(_))
+    }
+
+    /// Whether control flows into it along input `position`.
+    pub fn takes_control_at(self, position: usize) -> bool {
+        self.is_merge() || (position == 0 && self.is_control())
+    }
+}

@@ -1,0 +1,170 @@
+//! The pipeline as one table, and the loop that times, prints, checks and skips its rows.
+
+use std::fmt::Write;
+use std::time::{Duration, Instant};
+
+use crate::allocate::{self, Allocation, Demands, Webs};
+use crate::emit::{self, Code, Finished, Layout};
+use crate::machine::MachineCode;
+use crate::schedule::Schedule;
+use crate::simplify::Simplifier;
+use crate::tuning::MAX_OPTIMIZED_NODES;
+use crate::{CompileError, Request, build, graph, select};
+
+/// What there is of a function after a pass, and so what can be printed and checked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Product {
+    Graph,
+    Schedule,
+    MachineCode,
+    Analysis,
+    Allocation,
+    Bytes,
+}
+
+struct Pass {
+    name: &'static str,
+    is_required: bool,
+    product: Product,
+    run: fn(&mut Compilation<'_>) -> Result<(), CompileError>,
+}
+
+/// Declares the table. A row is whether it may be skipped, its name, its product and its body.
+macro_rules! passes {
+    ($c:ident: $($need:ident $name:literal -> $product:ident $body:block)*) => {
+        const PASSES: &[Pass] = &[$(Pass {
+            name: $name,
+            is_required: passes!($need),
+            product: Product::$product,
+            run: |$c| {
+                $body;
+                Ok(())
+            },
+        }),*];
+    };
+    (required) => { true };
+    (optional) => { false };
+}
+
+passes! { c:
+    required "build" -> Graph { build::build(c.request, c.nodes)? }
+    optional "gvn" -> Graph { c.nodes.run() }
+    required "schedule" -> Schedule { c.schedule = Schedule::new(&mut c.nodes.graph) }
+    required "select" -> MachineCode { c.machine = select::select(c.request, &c.nodes.graph, &c.schedule) }
+    required "liveness" -> Analysis {
+        c.demands = Demands::new(&c.machine, &c.schedule.cfg)?;
+        c.webs = Webs::singletons(&c.machine);
+    }
+    optional "coalesce" -> Analysis { c.webs.coalesce(&c.machine, &c.schedule.cfg, &c.demands) }
+    required "allocate" -> Allocation {
+        c.allocation = allocate::allocate(&c.machine, &c.schedule.cfg, &c.demands, &c.webs);
+        c.layout = Layout::plain(&c.machine, &c.schedule.cfg, &c.allocation);
+    }
+    optional "layout" -> Analysis { c.layout.follow_hot_edges(&c.machine, &c.schedule.cfg) }
+    required "emit" -> Bytes { c.code = emit::emit(c.finished()) }
+}
+
+/// The names of the passes that [`Options::disabled`](crate::Options::disabled) can switch off.
+pub fn optional_passes() -> impl Iterator<Item = &'static str> {
+    PASSES.iter().filter(|pass| !pass.is_required).map(|pass| pass.name)
+}
+
+/// What happened during one compile, or in total over many.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub pass_times: Vec<(&'static str, Duration)>,
+    pub rules_fired: Vec<(&'static str, u64)>,
+    /// The function after each pass, if that was asked for.
+    pub dump: String,
+}
+
+/// Compiles functions one after another, reusing its buffers.
+#[derive(Default)]
+pub struct Compiler {
+    nodes: Simplifier,
+}
+
+impl Compiler {
+    /// `report` is filled in as far as the compile gets.
+    pub fn compile(&mut self, request: &Request<'_>, report: &mut Report) -> Result<Code, CompileError> {
+        let mut compilation = Compilation::new(request, &mut self.nodes);
+        if let (true, Some(profile)) = (request.options.dump, request.profile) {
+            _ = writeln!(report.dump, "== profile ==\n{profile:?}");
+        }
+        for pass in PASSES {
+            let is_over_budget = compilation.nodes.graph.len() > MAX_OPTIMIZED_NODES;
+            if !pass.is_required && (is_over_budget || request.options.disabled.contains(&pass.name)) {
+                continue;
+            }
+            let start = Instant::now();
+            (pass.run)(&mut compilation)?;
+            report.pass_times.push((pass.name, start.elapsed()));
+            let verdict = if request.options.verify { compilation.verify(pass.product) } else { Ok(()) };
+            if request.options.dump && pass.product != Product::Analysis {
+                _ = write!(report.dump, "== after {} ==\n{}", pass.name, compilation.describe(pass.product, verdict.is_ok()));
+            }
+            verdict.map_err(|fault| CompileError::FailedCheck { pass: pass.name, fault })?;
+        }
+        report.rules_fired.extend(compilation.nodes.fired.drain());
+        Ok(compilation.code)
+    }
+}
+
+/// One function on its way through the passes.
+struct Compilation<'a> {
+    request: &'a Request<'a>,
+    nodes: &'a mut Simplifier,
+    schedule: Schedule,
+    machine: MachineCode,
+    demands: Demands,
+    webs: Webs,
+    allocation: Allocation,
+    layout: Layout,
+    code: Code,
+}
+
+impl<'a> Compilation<'a> {
+    fn new(request: &'a Request<'a>, nodes: &'a mut Simplifier) -> Self {
+        Self {
+            request,
+            nodes,
+            schedule: Schedule::default(),
+            machine: MachineCode::default(),
+            demands: Demands::default(),
+            webs: Webs::default(),
+            allocation: Allocation::default(),
+            layout: Layout::default(),
+            code: Code::default(),
+        }
+    }
+
+    fn finished(&self) -> Finished<'_> {
+        let Compilation { request, nodes, schedule, machine, allocation, layout, .. } = self;
+        Finished { request, graph: &nodes.graph, cfg: &schedule.cfg, code: machine, allocation, layout }
+    }
+
+    fn verify(&self, product: Product) -> Result<(), String> {
+        match product {
+            Product::Graph => graph::verify(&self.nodes.graph),
+            Product::Schedule => graph::verify(&self.nodes.graph).and_then(|()| self.schedule.verify(&self.nodes.graph)),
+            Product::Allocation => allocate::check(&self.machine, &self.schedule.cfg, &self.demands, &self.allocation),
+            Product::MachineCode | Product::Analysis | Product::Bytes => Ok(()),
+        }
+    }
+
+    fn describe(&self, product: Product, is_sound: bool) -> String {
+        let (graph, name) = (&self.nodes.graph, |node| format!("{node:?}"));
+        match product {
+            // A graph is far easier to read in order, so a copy is scheduled just for that.
+            Product::Graph if is_sound => {
+                let mut copy = graph.clone();
+                Schedule::new(&mut copy).describe(&copy, name)
+            }
+            Product::Graph => graph.ids().map(|node| graph.describe(node, name) + "\n").collect(),
+            Product::Schedule => self.schedule.describe(graph, name),
+            Product::MachineCode | Product::Analysis => self.machine.describe(&self.schedule.cfg, |_| String::new(), |_| String::new()),
+            Product::Allocation => self.allocation.describe(&self.machine, &self.schedule.cfg),
+            Product::Bytes => self.code.describe(),
+        }
+    }
+}

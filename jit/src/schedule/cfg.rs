@@ -1,0 +1,154 @@
+//! The basic blocks that the graph's control nodes form, with their dominators and frequencies.
+
+use super::Dominators;
+use crate::graph::{Graph, NodeId, Op, Use};
+use crate::ids::{Groups, Id, IdVec, define_id};
+use crate::tuning::COLDER;
+
+define_id!(
+    /// A block of a [`Cfg`]. Blocks are numbered in reverse postorder, so only an edge to a loop goes backward.
+    BlockId,
+    "b"
+);
+
+/// Frequencies are products along paths of any length, and must stay finite and above zero.
+const FREQUENCY_RANGE: (f32, f32) = (1e-20, 1e20);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    /// The start, region, loop or edge node that begins it.
+    pub head: NodeId,
+    /// Its terminator, or if it flows into a merge its last control node.
+    pub last: NodeId,
+    /// Which input of that merge it is.
+    pub merge_position: usize,
+    /// How often it runs for each time that the function does.
+    pub frequency: f32,
+    /// The nearest dominator that runs markedly less often.
+    pub colder_dominator: Option<BlockId>,
+}
+
+/// Every edge of a branch starts a block of its own, so no edge leads from a fork straight to a merge.
+#[derive(Default)]
+pub struct Cfg {
+    pub blocks: IdVec<BlockId, Block>,
+    /// In the order of the head's inputs.
+    pub predecessors: Groups<BlockId, BlockId>,
+    /// In the order of the terminator's edges.
+    pub successors: Groups<BlockId, BlockId>,
+    pub dominators: Dominators,
+}
+
+impl Cfg {
+    pub const ENTRY: BlockId = BlockId(0);
+
+    /// Also records the block of each control node in `block_of`.
+    pub fn new(graph: &Graph, block_of: &mut IdVec<NodeId, Option<BlockId>>) -> Cfg {
+        let mut cfg = Cfg { blocks: postorder(graph).into_iter().rev().collect(), ..Cfg::default() };
+        for (id, block) in cfg.blocks.iter() {
+            chain_upward(graph, *block).for_each(|node| block_of[node] = Some(id));
+        }
+        let block = |node: NodeId| block_of[node].expect("all control is reachable");
+        let mut edges = Vec::new();
+        for &Block { head, last, .. } in cfg.blocks.values() {
+            cfg.predecessors.push(graph.inputs(head).iter().map(|&input| block(input)));
+            edges.extend(graph.control_uses(last).map(|used| (edge_index(graph, used.user), block(used.user))));
+            edges.sort_unstable();
+            cfg.successors.push(edges.drain(..).map(|(_, successor)| successor));
+        }
+        cfg.dominators = Dominators::new(cfg.blocks.len(), &cfg.predecessors);
+        cfg.estimate_frequencies(graph);
+        cfg
+    }
+
+    pub fn frequency(&self, block: BlockId) -> f32 {
+        self.blocks[block].frequency
+    }
+
+    /// How likely `from` is to go on to its successor `to`.
+    pub fn probability(&self, from: BlockId, to: BlockId) -> f32 {
+        if self.successors[from].len() == 1 { 1.0 } else { (self.frequency(to) / self.frequency(from)).min(1.0) }
+    }
+
+    pub fn is_loop(&self, block: BlockId) -> bool {
+        self.predecessors[block].iter().any(|&predecessor| predecessor >= block)
+    }
+
+    pub fn has_loops(&self) -> bool {
+        self.blocks.ids().any(|block| self.is_loop(block))
+    }
+
+    /// The dominators of `block` that are ever colder, nearest first, as far up as `limit`.
+    pub fn colder_dominators(&self, block: BlockId, limit: BlockId) -> impl Iterator<Item = BlockId> {
+        let colder = |block: &BlockId| self.blocks[*block].colder_dominator;
+        std::iter::successors(colder(&block), colder).take_while(move |&dominator| dominator >= limit)
+    }
+
+    /// A loop knows its trip count, so one pass over the forward edges is enough.
+    fn estimate_frequencies(&mut self, graph: &Graph) {
+        for block in self.blocks.ids().skip(1) {
+            let forward = self.predecessors[block].iter().filter(|&&predecessor| predecessor < block);
+            let factor = match graph.op(self.blocks[block].head) {
+                Op::Edge { probability: factor, .. } | Op::Loop { trips: factor } => factor.get(),
+                _ => 1.0,
+            };
+            let frequency = factor * forward.map(|&predecessor| self.frequency(predecessor)).sum::<f32>();
+            let parent = self.dominators.parent(block);
+            let mut candidates = std::iter::once(parent).chain(self.colder_dominators(parent, Cfg::ENTRY));
+            let colder_dominator = candidates.find(|&dominator| self.frequency(dominator) <= COLDER * frequency);
+            drop(candidates);
+            let frequency = frequency.clamp(FREQUENCY_RANGE.0, FREQUENCY_RANGE.1);
+            self.blocks[block] = Block { frequency, colder_dominator, ..self.blocks[block] };
+        }
+    }
+}
+
+fn edge_index(graph: &Graph, node: NodeId) -> u32 {
+    if let Op::Edge { index, .. } = graph.op(node) { index } else { 0 }
+}
+
+/// The control nodes of `block`, from its last to its head.
+pub fn chain_upward(graph: &Graph, block: Block) -> impl Iterator<Item = NodeId> {
+    std::iter::successors(Some(block.last), move |&node| (node != block.head).then(|| graph.input(node, 0)))
+}
+
+/// The block that starts at `head`.
+fn follow_chain(graph: &Graph, head: NodeId) -> Block {
+    let mut block = Block { head, last: head, merge_position: 0, frequency: 1.0, colder_dominator: None };
+    while let Some(Use { user, position }) = graph.control_uses(block.last).next() {
+        if matches!(graph.op(user), Op::Region | Op::Loop { .. } | Op::Edge { .. }) {
+            block.merge_position = position;
+            break;
+        }
+        block.last = user;
+    }
+    block
+}
+
+/// The likeliest edge of a branch is searched last, which puts it first in reverse postorder.
+fn postorder(graph: &Graph) -> Vec<Block> {
+    enum Step {
+        Visit(NodeId),
+        Finish(Block),
+    }
+    let probability = |step: &Step| match *step {
+        Step::Visit(head) if let Op::Edge { probability, .. } = graph.op(head) => probability.get(),
+        _ => 1.0,
+    };
+    let (mut order, mut steps) = (Vec::new(), vec![Step::Visit(Graph::START)]);
+    let mut is_visited = vec![false; graph.len()];
+    while let Some(step) = steps.pop() {
+        match step {
+            Step::Finish(block) => order.push(block),
+            Step::Visit(head) if std::mem::replace(&mut is_visited[head.index()], true) => {}
+            Step::Visit(head) => {
+                let block = follow_chain(graph, head);
+                steps.push(Step::Finish(block));
+                let first = steps.len();
+                steps.extend(graph.control_uses(block.last).map(|used| Step::Visit(used.user)));
+                steps[first..].sort_by(|a, b| probability(b).total_cmp(&probability(a)));
+            }
+        }
+    }
+    order
+}
