@@ -1,0 +1,9 @@
+//! Tests of the `skerry` binary as a user meets it: options, output, exit statuses and bad input.
+
+mod bad_input;
+mod command;
+mod invoke;
+mod run;
+mod scratch;
+mod streams;
+mod wast;
