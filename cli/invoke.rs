@@ -60,10 +60,12 @@ fn parse_value(text: &str, ty: &ValType) -> Option<Val> {
         ValType::I64 => parse_integer(text, 64).map(|value| Val::I64(value as i64)),
         ValType::F32 => text.parse().ok().map(|value: f32| Val::F32(value.to_bits())),
         ValType::F64 => text.parse().ok().map(|value: f64| Val::F64(value.to_bits())),
-        ValType::Ref(RefType { nullable, heap }) => (*nullable && text == "null").then_some(match heap {
-            HeapType::Extern => Val::ExternRef(None),
-            HeapType::Func | HeapType::Concrete(_) => Val::FuncRef(None),
-        }),
+        ValType::Ref(RefType { nullable: true, heap }) if text == "null" => match heap {
+            HeapType::Extern => Some(Val::ExternRef(None)),
+            HeapType::Func | HeapType::Concrete(_) => Some(Val::FuncRef(None)),
+            _ => None,
+        },
+        _ => None,
     }
 }
 
