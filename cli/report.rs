@@ -62,17 +62,16 @@ pub fn failure(error: &anyhow::Error) -> u8 {
         // Keeping only the low byte could turn a failure into success.
         return status.try_into().unwrap_or(FAILURE);
     }
-    diagnostic(format_args!("error: {error:#}"));
+    let (label, status) = if from_engine.and_then(skerry::Error::downcast_ref::<Trap>).is_some() {
+        ("trap", TRAP)
+    } else {
+        ("error", if error.is::<UsageError>() { USAGE } else { FAILURE })
+    };
+    diagnostic(format_args!("{label}: {error:#}"));
     if let Some(backtrace) = from_engine.and_then(skerry::Error::backtrace)
         && !backtrace.frames().is_empty()
     {
         diagnostic(backtrace);
     }
-    if from_engine.and_then(skerry::Error::downcast_ref::<Trap>).is_some() {
-        TRAP
-    } else if error.is::<UsageError>() {
-        USAGE
-    } else {
-        FAILURE
-    }
+    status
 }
