@@ -17,7 +17,7 @@ fn a_file_that_cannot_be_read() {
 
 #[test]
 fn an_empty_file() {
-    run_file("").assert_exits(1, &["bad.wasm", "expected at least one module field"]);
+    run_file("").assert_exits(1, &["bad.wasm", "offset 0x0", "unexpected end-of-file"]);
 }
 
 #[test]

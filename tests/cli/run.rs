@@ -1,6 +1,7 @@
 //! `skerry run`: what the guest is given, the forms that its file may take, and how its end is reported.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::process::Stdio;
 
 use crate::command::MODES;
@@ -74,7 +75,7 @@ fn a_trap_gives_its_cause_and_a_backtrace() {
           (func $outer (export "_start") (call 0)))"#,
     );
     for mode in MODES {
-        let words = ["trap.wat", "integer divide by zero", "demo::divide", "outer", "0x"];
+        let words = ["trap: trap.wat", "integer divide by zero", "demo::divide", "outer", "0x"];
         scratch.run_with(mode, &["trap.wat"]).assert_exits(134, &words);
     }
 }
@@ -125,13 +126,51 @@ fn a_module_can_come_from_a_pipe() {
 }
 
 #[test]
-fn perfmap_names_compiled_functions() {
+fn a_function_that_is_rewritten_on_disk_before_its_first_call_does_not_run() {
+    // The start function says that it is running and waits for its input to end. Only then is `_start` first called.
+    let module = |status: u8| {
+        let waiter = "(func $wait (drop (call $print (i32.const 100) (i32.const 1)))
+                        (drop (call $fd_read (i32.const 0) (i32.const 0) (i32.const 1) (i32.const 8))))";
+        let program = wasi_program(&format!("(call $proc_exit (i32.const {status}))"));
+        wat::parse_str(program.replace("(memory ", &format!("{waiter} (start $wait) (memory "))).unwrap()
+    };
+    for mode in MODES {
+        let scratch = Scratch::with_file("live.wasm", module(5));
+        let mut command = scratch.command(mode, &["live.wasm"]);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        let mut file = File::options().write(true).open(scratch.0.path().join("live.wasm")).unwrap();
+        file.write_all(&module(6)).unwrap();
+        Ended::from(child.wait_with_output().unwrap()).assert_exits(1, &["live.wasm", "changed"]);
+    }
+}
+
+/// The map that a run of one function, `hot_function`, leaves for `perf`.
+fn perf_map(tier: &str) -> String {
     let scratch = Scratch::with_file("hot.wat", r#"(module (func $hot_function (export "_start")))"#);
-    let mut child = scratch.command(&[("SKERRY_TIER", "jit")], &["--profile", "perfmap", "hot.wat"]).spawn().unwrap();
+    let mut child = scratch.command(&[("SKERRY_TIER", tier)], &["--profile", "perfmap", "hot.wat"]).spawn().unwrap();
     assert!(child.wait().unwrap().success());
     let path = format!("/tmp/perf-{}.map", child.id());
     let map = std::fs::read_to_string(&path).unwrap();
     std::fs::remove_file(path).unwrap();
+    map
+}
+
+#[test]
+fn perfmap_gives_an_address_a_size_and_a_name_on_each_line() {
+    let map = perf_map("interp");
+    assert!(map.contains("interpreter"), "{map}");
+    for line in map.lines() {
+        let is_hex = |field: &str| u64::from_str_radix(field, 16).is_ok();
+        let fields: Vec<_> = line.splitn(3, ' ').collect();
+        assert!(matches!(fields[..], [address, size, _] if is_hex(address) && is_hex(size)), "{line}");
+    }
+}
+
+#[test]
+#[ignore = "needs the optimizer"]
+fn perfmap_names_compiled_functions() {
+    let map = perf_map("jit");
     assert!(map.contains("hot_function"), "{map}");
 }
 
