@@ -1,0 +1,120 @@
+//! An instance in Skerry, and the check that it takes a list of steps as expected.
+
+use skerry::{Error, Extern, Global, Instance, Linker, Memory, Module, Store, Trap, Val};
+
+use super::value::{Call, Value};
+
+pub type Outcome = Result<Vec<Value>, Trap>;
+
+/// A call, with how it must end and what it must leave behind.
+#[derive(Clone)]
+pub struct Step {
+    pub call: Call,
+    pub outcome: Outcome,
+    /// Known only for a step that Wasmi recorded.
+    pub state: Option<State>,
+}
+
+/// The exported globals, ordered by name, and the exported memory.
+#[derive(Clone)]
+pub struct State {
+    pub globals: Vec<Value>,
+    pub memory: Vec<u8>,
+}
+
+pub struct Guest<T: 'static = ()> {
+    pub store: Store<T>,
+    pub instance: Instance,
+    globals: Vec<(String, Global)>,
+    memory: Option<Memory>,
+}
+
+impl<T> Guest<T> {
+    /// Instantiates a module that has no imports. A segment or the start function may trap.
+    pub fn new(mut store: Store<T>, module: &Module) -> Result<Self, Trap> {
+        let instance = Linker::new(store.engine()).instantiate(&mut store, module).map_err(trap_of)?;
+        Ok(Guest::of(store, instance))
+    }
+
+    pub fn of(mut store: Store<T>, instance: Instance) -> Self {
+        let (mut globals, mut memory) = (Vec::new(), None);
+        for (name, export) in instance.exports(&mut store).unwrap() {
+            match export {
+                Extern::Global(global) => globals.push((name, global)),
+                Extern::Memory(exported) => memory = Some(exported),
+                _ => {}
+            }
+        }
+        globals.sort_by(|(left, _), (right, _)| left.cmp(right));
+        Guest { store, instance, globals, memory }
+    }
+
+    pub fn call(&mut self, call: &Call) -> Outcome {
+        let function = self.instance.get_func(&mut self.store, &call.export).expect("no such export");
+        let arguments: Vec<Val> = call.arguments.iter().map(to_val).collect();
+        let mut results = vec![Val::I32(0); function.ty(&self.store).unwrap().results().len()];
+        function.call(&mut self.store, &arguments, &mut results).map_err(trap_of)?;
+        Ok(results.iter().map(from_val).collect())
+    }
+
+    /// Takes each step, and panics at the first difference.
+    pub fn follow(&mut self, steps: &[Step]) {
+        for (index, step) in steps.iter().enumerate() {
+            let outcome = match (self.call(&step.call), &step.outcome) {
+                // Wasmi has one trap for every index that is past a table's end, `call_indirect`'s included.
+                (Err(Trap::UndefinedElement), Err(Trap::TableOutOfBounds)) if step.state.is_some() => {
+                    Err(Trap::TableOutOfBounds)
+                }
+                (outcome, _) => outcome,
+            };
+            assert_eq!(outcome, step.outcome, "Skerry (left) is wrong at step {index}, {:?}", step.call);
+            if let Some(difference) = step.state.as_ref().and_then(|state| self.difference_from(state)) {
+                panic!("{difference} after step {index}, {:?}", step.call);
+            }
+            // A short test would otherwise be over before any background compile was.
+            self.store.engine().wait_for_compiles();
+        }
+    }
+
+    fn difference_from(&mut self, expected: &State) -> Option<String> {
+        for ((name, global), expected) in self.globals.iter().zip(&expected.globals) {
+            let actual = from_val(&global.get(&mut self.store).unwrap());
+            if actual != *expected {
+                return Some(format!("global {name:?} is {actual:?}, not {expected:?},"));
+            }
+        }
+        let (actual, expected) = (self.memory?.data(&self.store).unwrap(), &expected.memory);
+        (actual != expected).then(|| match actual.iter().zip(expected).position(|(left, right)| left != right) {
+            Some(address) => format!("byte {address} is {:#x}, not {:#x},", actual[address], expected[address]),
+            None => format!("the memory has {} bytes, not {},", actual.len(), expected.len()),
+        })
+    }
+}
+
+fn trap_of(error: Error) -> Trap {
+    *error.downcast_ref().unwrap_or_else(|| panic!("an error that is not a trap: {error}"))
+}
+
+fn to_val(value: &Value) -> Val {
+    match *value {
+        Value::I32(value) => Val::I32(value),
+        Value::I64(value) => Val::I64(value),
+        Value::F32(bits) => Val::F32(bits),
+        Value::F64(bits) => Val::F64(bits),
+        Value::NullFunc => Val::FuncRef(None),
+        Value::NullExtern => Val::ExternRef(None),
+        Value::NonNull => panic!("only a null reference can be an argument"),
+    }
+}
+
+fn from_val(val: &Val) -> Value {
+    match *val {
+        Val::I32(value) => Value::I32(value),
+        Val::I64(value) => Value::I64(value),
+        Val::F32(bits) => Value::F32(bits),
+        Val::F64(bits) => Value::F64(bits),
+        Val::FuncRef(None) => Value::NullFunc,
+        Val::ExternRef(None) => Value::NullExtern,
+        Val::FuncRef(Some(_)) | Val::ExternRef(Some(_)) => Value::NonNull,
+    }
+}

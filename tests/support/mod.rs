@@ -1,0 +1,7 @@
+//! What the test binaries share: the five modes, and the means to hold a module's behaviour to an expectation.
+
+pub mod guest;
+pub mod mode;
+pub mod oracle;
+pub mod rerun;
+pub mod value;

@@ -1,0 +1,51 @@
+//! Values and calls that belong to no engine, so that two engines' answers can be compared.
+
+/// Floats are held as bits: signed zeros and NaN payloads count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value {
+    I32(i32),
+    I64(i64),
+    F32(u32),
+    F64(u64),
+    NullFunc,
+    NullExtern,
+    /// A reference that is not null. It has no identity outside its store, so it can only be a result.
+    NonNull,
+}
+
+impl From<i32> for Value {
+    fn from(value: i32) -> Value {
+        Value::I32(value)
+    }
+}
+
+impl From<i64> for Value {
+    fn from(value: i64) -> Value {
+        Value::I64(value)
+    }
+}
+
+impl From<f32> for Value {
+    fn from(value: f32) -> Value {
+        Value::F32(value.to_bits())
+    }
+}
+
+impl From<f64> for Value {
+    fn from(value: f64) -> Value {
+        Value::F64(value.to_bits())
+    }
+}
+
+/// A call of an exported function.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub export: String,
+    pub arguments: Vec<Value>,
+}
+
+impl Call {
+    pub fn new(export: impl Into<String>, arguments: impl IntoIterator<Item = Value>) -> Call {
+        Call { export: export.into(), arguments: arguments.into_iter().collect() }
+    }
+}
