@@ -1,0 +1,81 @@
+//! Functions far larger in one dimension than usual. A pass that recurses on them overflows its stack, one that is
+//! quadratic does not finish, and a 16-bit index wraps.
+
+use skerry::{Engine, Linker, Module, RefType, Store, Table, TableType, Val};
+
+use crate::script::{check_alone, each};
+
+const COUNT: usize = 20_000;
+const LAST: i32 = COUNT as i32 - 1;
+
+/// A function of one parameter, which returns what `body` has added to `$sum`.
+fn function(body: &str) -> String {
+    format!(r#"(func (export "run") (param $x i32) (result i32) (local $sum i32) {body} (local.get $sum))"#)
+}
+
+const ADD_ONE: &str = "(local.set $sum (i32.add (local.get $sum) (i32.const 1)))";
+
+fn leave_if_x_is(number: usize) -> String {
+    format!("(br_if 0 (i32.eq (local.get $x) (i32.const {number})))")
+}
+
+#[test]
+fn nested_blocks() {
+    let body = each(0..COUNT, |n| format!("block {} {ADD_ONE}", leave_if_x_is(n))) + &"end ".repeat(COUNT);
+    check_alone(&function(&body), steps! { run(-1) => [LAST + 1]; run(LAST) => [LAST]; run(7) => [7]; });
+}
+
+#[test]
+fn chained_blocks() {
+    let body = each(0..COUNT, |n| format!("block {} {ADD_ONE} end", leave_if_x_is(n)));
+    check_alone(&function(&body), steps! { run(-1) => [LAST + 1]; run(LAST) => [LAST]; run(0) => [LAST]; });
+}
+
+#[test]
+fn table_arms_that_fall_through() {
+    let table = format!("(br_table {} (local.get $x))", each(0..COUNT, |arm| arm.to_string()));
+    let body = "block ".repeat(COUNT) + &table + &format!("end {ADD_ONE}").repeat(COUNT);
+    check_alone(&function(&body), steps! { run(0) => [LAST + 1]; run(LAST - 9) => [10]; run(-1) => [1]; });
+}
+
+#[test]
+fn a_long_chain_of_values() {
+    let body = "(local.set $sum (i32.add (i32.rotl (local.get $sum) (local.get $x)) (local.get $x)))".repeat(4 * COUNT);
+    let expected = (0..4 * COUNT).fold(0i32, |sum, _| sum.rotate_left(5).wrapping_add(5));
+    check_alone(&function(&body), steps! { run(5) => [expected]; });
+}
+
+#[test]
+fn fifty_thousand_locals_round_a_loop() {
+    // With `$x` and `$sum`, these are as many as a function may have.
+    let locals = 2..50_000;
+    let body = format!(
+        "(local {types})
+        (loop $next {count} (br_if $next (local.tee $x (i32.sub (local.get $x) (i32.const 1)))))
+        (i32.const 0) {add_up} (local.set $sum)",
+        types = "i32 ".repeat(locals.len()),
+        count = each(locals.clone(), |n| format!("(local.set {n} (i32.add (local.get {n}) (local.get $x)))")),
+        add_up = each(locals.clone(), |n| format!("(i32.add (local.get {n}))")),
+    );
+    check_alone(&function(&body), steps! { run(4) => [10 * locals.len() as i32]; });
+}
+
+#[test]
+fn a_table_cannot_pass_ten_million_elements() {
+    let growing = r#"(table 1 funcref)
+        (func (export "grow") (param i32) (result i32) (table.grow (ref.null func) (local.get 0)))"#;
+    let steps = steps! {
+        grow(-2) => [-1];
+        grow(10_000_000) => [-1];
+        grow(1000) => [1];
+    };
+    check_alone(growing, steps);
+
+    let engine = Engine::default();
+    let mut store = Store::new(&engine, ());
+    let declared = Module::new(&engine, "(module (table 4_000_000_000 funcref))");
+    assert!(declared.and_then(|module| Linker::new(&engine).instantiate(&mut store, &module)).is_err());
+    let mut table_of = |size| Table::new(&mut store, TableType::new(RefType::FUNCREF, size, None), Val::FuncRef(None));
+    assert!(table_of(10_000_001).is_err());
+    assert!(table_of(10_000_000).is_ok());
+}

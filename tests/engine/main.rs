@@ -1,0 +1,24 @@
+//! Written tests of the engine through its public API, each run in every mode unless it is about one of them.
+//!
+//! Most aim at a kind of fault that other engines have shipped.
+
+#[macro_use]
+mod script;
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod addresses;
+mod backtraces;
+mod control;
+mod host;
+mod large_shapes;
+mod linking;
+mod osr;
+mod ownership;
+mod references;
+mod samples;
+mod shifts;
+mod signals;
+mod stack;
+mod tiering;
+mod traps;
