@@ -71,7 +71,11 @@ pub struct Pruning {
 
 impl Default for Pruning {
     fn default() -> Self {
-        Self { min_runs: tuning::MIN_RUNS_TO_PRUNE, min_size: tuning::MIN_PRUNED_SIZE, min_loop_size: tuning::MIN_PRUNED_LOOP_SIZE }
+        Self {
+            min_runs: tuning::MIN_RUNS_TO_PRUNE,
+            min_size: tuning::MIN_PRUNED_SIZE,
+            min_loop_size: tuning::MIN_PRUNED_LOOP_SIZE,
+        }
     }
 }
 

@@ -32,7 +32,8 @@ pub fn live_in<V: Id, B: Id>(
         while let Some(block) = pending.pop() {
             if std::mem::replace(&mut is_live[block], mark) != mark {
                 pairs.push((block, variable));
-                pending.extend(predecessors[block].iter().filter(|&&from| defines[from] != mark && is_live[from] != mark));
+                pending
+                    .extend(predecessors[block].iter().filter(|&&from| defines[from] != mark && is_live[from] != mark));
             }
         }
         if pairs.len() > MAX_LIVE_PAIRS {

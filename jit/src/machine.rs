@@ -117,7 +117,11 @@ pub enum Test {
     /// Compares a byte in memory with an immediate, without sign.
     CompareByte(Condition, AddressShape, u8),
     /// Compares `operand & mask` with zero.
-    Bits { ty: Type, mask: Shape, all_clear: bool },
+    Bits {
+        ty: Type,
+        mask: Shape,
+        all_clear: bool,
+    },
 }
 
 /// Inputs take their operands in order. Any temporary follows, and results come last.
@@ -140,7 +144,10 @@ pub enum MachineOp {
     /// Its operands are the inputs of the successor's phis.
     Jump,
     Branch(Test),
-    Switch { arms: SwitchId, is_in_range: bool },
+    Switch {
+        arms: SwitchId,
+        is_in_range: bool,
+    },
     Return,
     Trap(Trap),
     /// Its operands are the frame state's values, then the preserved registers.

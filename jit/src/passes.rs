@@ -101,7 +101,12 @@ impl Compiler {
             report.pass_times.push((pass.name, start.elapsed()));
             let verdict = if request.options.verify { compilation.verify(pass.product) } else { Ok(()) };
             if request.options.dump && pass.product != Product::Analysis {
-                _ = write!(report.dump, "== after {} ==\n{}", pass.name, compilation.describe(pass.product, verdict.is_ok()));
+                _ = write!(
+                    report.dump,
+                    "== after {} ==\n{}",
+                    pass.name,
+                    compilation.describe(pass.product, verdict.is_ok())
+                );
             }
             verdict.map_err(|fault| CompileError::FailedCheck { pass: pass.name, fault })?;
         }
@@ -146,7 +151,9 @@ impl<'a> Compilation<'a> {
     fn verify(&self, product: Product) -> Result<(), String> {
         match product {
             Product::Graph => graph::verify(&self.nodes.graph),
-            Product::Schedule => graph::verify(&self.nodes.graph).and_then(|()| self.schedule.verify(&self.nodes.graph)),
+            Product::Schedule => {
+                graph::verify(&self.nodes.graph).and_then(|()| self.schedule.verify(&self.nodes.graph))
+            }
             Product::Allocation => allocate::check(&self.machine, &self.schedule.cfg, &self.demands, &self.allocation),
             Product::MachineCode | Product::Analysis | Product::Bytes => Ok(()),
         }
@@ -162,7 +169,9 @@ impl<'a> Compilation<'a> {
             }
             Product::Graph => graph.ids().map(|node| graph.describe(node, name) + "\n").collect(),
             Product::Schedule => self.schedule.describe(graph, name),
-            Product::MachineCode | Product::Analysis => self.machine.describe(&self.schedule.cfg, |_| String::new(), |_| String::new()),
+            Product::MachineCode | Product::Analysis => {
+                self.machine.describe(&self.schedule.cfg, |_| String::new(), |_| String::new())
+            }
             Product::Allocation => self.allocation.describe(&self.machine, &self.schedule.cfg),
             Product::Bytes => self.code.describe(),
         }

@@ -35,23 +35,23 @@ impl Engine {
 
     /// Waits until every function that has been queued is compiled.
     pub fn wait_for_compiles(&self) {
- self.0.queue.wait_until_idle();
-}
+        self.0.queue.wait_until_idle();
+    }
 
     /// Prints the compiler's totals on standard error, if [`Log::Stats`] is on.
     pub fn log_stats(&self) {
- if self.config().logs(Log::Stats) {
- self.0.totals.lock().print();
-}
-}
+        if self.config().logs(Log::Stats) {
+            self.0.totals.lock().print();
+        }
+    }
 
- pub(crate) fn queue(&self) -> &CompileQueue {
-&self.0.queue
-}
+    pub(crate) fn queue(&self) -> &CompileQueue {
+        &self.0.queue
+    }
 
- pub(crate) fn totals(&self) -> &Mutex<CompilerTotals> {
-&self.0.totals
-}
+    pub(crate) fn totals(&self) -> &Mutex<CompilerTotals> {
+        &self.0.totals
+    }
 
     pub(crate) fn config(&self) -> &Config {
         &self.0.config

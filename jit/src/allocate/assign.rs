@@ -116,7 +116,8 @@ impl<'a> Allocator<'a> {
     }
 
     fn urgency_now(&self, soon: f32) -> f32 {
-        DatedDemand { demand: Demand { soon, across_call: 0.0 }, at: self.inst }.urgency(self.code.first_inst(self.block))
+        DatedDemand { demand: Demand { soon, across_call: 0.0 }, at: self.inst }
+            .urgency(self.code.first_inst(self.block))
     }
 
     fn cheapest_to_evict(&self, among: RegSet) -> Option<(Reg, f32)> {
@@ -126,13 +127,17 @@ impl<'a> Allocator<'a> {
     /// Frees a callee-saved register for a value that will outlive a call, if its holder deserves it less.
     fn claim_callee_saved(&mut self, value: Value, demand: Demand, allowed: RegSet) {
         let candidates = allowed & CALLEE_SAVED;
-        if self.code.values[value].kind != ValueKind::Computed || self.code.class(value) != Class::Int || !(candidates & self.file.free()).is_empty() {
+        if self.code.values[value].kind != ValueKind::Computed
+            || self.code.class(value) != Class::Int
+            || !(candidates & self.file.free()).is_empty()
+        {
             return;
         }
         let Some((reg, cost)) = self.cheapest_to_evict(candidates) else { return };
         let pays = match self.code.values[self.file.holder(reg)].kind {
             ValueKind::Preserved(_) => {
-                self.preferences.touches(self.webs.of(value)) >= TOUCHES_FOR_CALLEE_SAVED * self.cfg.frequency(self.block).min(1.0)
+                self.preferences.touches(self.webs.of(value))
+                    >= TOUCHES_FOR_CALLEE_SAVED * self.cfg.frequency(self.block).min(1.0)
             }
             _ => cost * 8.0 < self.urgency_now(demand.soon),
         };
@@ -151,7 +156,9 @@ impl<'a> Allocator<'a> {
             self.claim_callee_saved(value, demand, allowed);
         }
         self.free_register(value, demand, allowed, handy).unwrap_or_else(|| {
-            let (reg, _) = self.cheapest_to_evict(allowed & self.code.class(value).registers()).expect("no instruction needs every register");
+            let (reg, _) = self
+                .cheapest_to_evict(allowed & self.code.class(value).registers())
+                .expect("no instruction needs every register");
             self.evict(reg);
             reg
         })
@@ -160,7 +167,10 @@ impl<'a> Allocator<'a> {
     /// Each operand of the current instruction, with its position and the demand for it afterwards.
     fn operands(&self) -> impl Iterator<Item = (usize, Operand, Option<Demand>)> + Clone + use<'a> {
         let (code, demands) = (self.code, self.demands);
-        code.insts[self.inst].operands.range().map(move |position| (position, code.operands[position], demands.after[position]))
+        code.insts[self.inst]
+            .operands
+            .range()
+            .map(move |position| (position, code.operands[position], demands.after[position]))
     }
 
     fn walk_inst(&mut self) {
@@ -199,7 +209,11 @@ impl<'a> Allocator<'a> {
             self.copy.add(self.locate(&before, operand.value), Location::Reg(target));
             self.locations[position] = Location::Reg(target);
             let Some(reg) = self.file.find(operand.value) else { continue };
-            let is_used_otherwise = || self.operands().any(|(_, other, _)| other.value == operand.value && !matches!(other.constraint, Constraint::Fixed(_)));
+            let is_used_otherwise = || {
+                self.operands().any(|(_, other, _)| {
+                    other.value == operand.value && !matches!(other.constraint, Constraint::Fixed(_))
+                })
+            };
             if after.is_none() && !is_used_otherwise() {
                 self.file.release(reg);
                 displaced.remove(reg);
@@ -209,7 +223,8 @@ impl<'a> Allocator<'a> {
                 self.wanted[reg.index()] = DatedDemand { demand, at: self.inst };
             }
         }
-        let mut by_cost: SmallVec<[(Reg, f32); 16]> = displaced.iter().map(|reg| (reg, self.eviction_cost(reg))).collect();
+        let mut by_cost: SmallVec<[(Reg, f32); 16]> =
+            displaced.iter().map(|reg| (reg, self.eviction_cost(reg))).collect();
         by_cost.sort_by(|a, b| b.1.total_cmp(&a.1));
         let mut allowed = !fixed;
         for (reg, _) in by_cost {
@@ -226,7 +241,9 @@ impl<'a> Allocator<'a> {
         if matches!(self.code.insts[self.inst].op, MachineOp::Call(_)) && wanted.demand.soon > 0.1 {
             self.claim_callee_saved(value, wanted.demand, allowed);
         }
-        let refuge = self.free_register(value, wanted.demand, allowed, RegSet::EMPTY).filter(|_| self.code.constant(value).is_none());
+        let refuge = self
+            .free_register(value, wanted.demand, allowed, RegSet::EMPTY)
+            .filter(|_| self.code.constant(value).is_none());
         match refuge {
             Some(refuge) => {
                 self.copy.add(Location::Reg(reg), Location::Reg(refuge));
@@ -241,7 +258,9 @@ impl<'a> Allocator<'a> {
 
     /// Returns the registers that the operands are in, and those of the late ones.
     fn place_other_uses(&mut self, fixed: RegSet) -> (RegSet, RegSet) {
-        let uses = self.operands().filter(|(_, operand, _)| operand.is_use() && !matches!(operand.constraint, Constraint::Fixed(_)));
+        let uses = self
+            .operands()
+            .filter(|(_, operand, _)| operand.is_use() && !matches!(operand.constraint, Constraint::Fixed(_)));
         let (mut taken, mut late, mut missing) = (RegSet::EMPTY, RegSet::EMPTY, SmallVec::<[_; 4]>::new());
         for (position, operand, after) in uses.clone() {
             self.locations[position] = self.locate(&self.file, operand.value);
@@ -255,10 +274,13 @@ impl<'a> Allocator<'a> {
             let (demand, allowed) = (after.unwrap_or_default(), !(taken | fixed));
             let reg = match self.file.find(value) {
                 Some(loaded) => loaded,
-                None if constraint == Constraint::RegOrSlot && !self.is_worth_loading(value, demand, allowed) => continue,
+                None if constraint == Constraint::RegOrSlot && !self.is_worth_loading(value, demand, allowed) => {
+                    continue;
+                }
                 None => {
                     let reg = self.take_register(value, demand, allowed, RegSet::EMPTY);
-                    self.edits.push((self.inst, Edit::Move(Move::Copy { from: self.home(value), to: Location::Reg(reg) })));
+                    self.edits
+                        .push((self.inst, Edit::Move(Move::Copy { from: self.home(value), to: Location::Reg(reg) })));
                     self.occupy(reg, value, false, demand);
                     reg
                 }

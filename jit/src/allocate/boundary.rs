@@ -57,7 +57,8 @@ impl Allocator<'_> {
 
     fn merge(&mut self) {
         let (block, cfg) = (self.block, self.cfg);
-        let mut walked: SmallVec<[BlockId; 8]> = cfg.predecessors[block].iter().copied().filter(|&from| self.exits[from].is_some()).collect();
+        let mut walked: SmallVec<[BlockId; 8]> =
+            cfg.predecessors[block].iter().copied().filter(|&from| self.exits[from].is_some()).collect();
         walked.sort_by(|&a, &b| cfg.frequency(b).total_cmp(&cfg.frequency(a)));
         let mut candidates = self.candidates(&walked[..walked.len().min(MAX_VOTERS)]);
         candidates.retain(|candidate| self.deserves_register(candidate));
@@ -69,7 +70,8 @@ impl Allocator<'_> {
         let forward = || walked.iter().filter(|&&from| from < block).filter_map(|&from| self.exits[from].as_ref());
         if walked.len() > MAX_VOTERS {
             for candidate in candidates.iter_mut().filter(|candidate| !candidate.lacks_slot) {
-                candidate.lacks_slot = forward().any(|exit| exit.find(candidate.value).is_some_and(|reg| exit.dirty.contains(reg)));
+                candidate.lacks_slot =
+                    forward().any(|exit| exit.find(candidate.value).is_some_and(|reg| exit.dirty.contains(reg)));
             }
         }
         self.file = RegisterFile::default();
@@ -81,7 +83,9 @@ impl Allocator<'_> {
         });
         candidates.sort_by(|a, b| b.demand.soon.total_cmp(&a.demand.soon));
         for Candidate { value, demand, lacks_slot, .. } in candidates {
-            if let Some(reg) = self.preferences.choose(self.code, &self.file, (value, demand), self.file.free(), RegSet::EMPTY) {
+            if let Some(reg) =
+                self.preferences.choose(self.code, &self.file, (value, demand), self.file.free(), RegSet::EMPTY)
+            {
                 self.occupy(reg, value, lacks_slot, demand);
             }
         }
@@ -97,10 +101,14 @@ impl Allocator<'_> {
         let total: f32 = voters.iter().map(|&from| self.cfg.frequency(from)).sum();
         let mut others: SmallVec<[Candidate; 32]> = SmallVec::new();
         let mut of_phis: SmallVec<[Candidate; 8]> = (phis.iter())
-            .map(|&phi| Candidate { lacks_slot: true, ..Candidate::new(phi, self.demands.of_phi[phi].unwrap_or_default()) })
+            .map(|&phi| Candidate {
+                lacks_slot: true,
+                ..Candidate::new(phi, self.demands.of_phi[phi].unwrap_or_default())
+            })
             .collect();
         for (rank, &from) in voters.iter().enumerate() {
-            let (exit, share) = (self.exits[from].as_ref().expect("voters have been walked"), self.cfg.frequency(from) / total);
+            let (exit, share) =
+                (self.exits[from].as_ref().expect("voters have been walked"), self.cfg.frequency(from) / total);
             let vote = |candidate: &mut Candidate, reg: Reg| {
                 let is_dirty = exit.dirty.contains(reg);
                 candidate.usual.get_or_insert((rank, reg));
@@ -155,7 +163,8 @@ impl Allocator<'_> {
         for (reg, value) in entry.contents().filter(|&(_, value)| self.code.values[value].block != target) {
             self.copy.add(self.locate(&exit, value), Location::Reg(reg));
         }
-        for (input, phi) in self.code.phi_copies(self.cfg, block).filter(|&(_, phi)| self.demands.of_phi[phi].is_some()) {
+        for (input, phi) in self.code.phi_copies(self.cfg, block).filter(|&(_, phi)| self.demands.of_phi[phi].is_some())
+        {
             let to = self.locate(&entry, phi);
             match exit.find(input) {
                 Some(reg) if to == self.home(input) && exit.dirty.contains(reg) => self.spill(input, reg),

@@ -75,7 +75,10 @@ impl Checker<'_> {
     }
 
     fn operands(&self, inst: InstId) -> impl Iterator<Item = (Operand, Location)> {
-        self.code.insts[inst].operands.range().map(|position| (self.code.operands[position], self.allocation.locations[position]))
+        self.code.insts[inst]
+            .operands
+            .range()
+            .map(|position| (self.code.operands[position], self.allocation.locations[position]))
     }
 
     fn meets_constraints(&self, inst: InstId) -> bool {
@@ -83,10 +86,12 @@ impl Checker<'_> {
         self.operands(inst).enumerate().all(|(position, (operand, location))| {
             let Location::Reg(reg) = location else {
                 let is_slot = matches!(location, Location::Slot(slot) if slot < self.allocation.slots);
-                return operand.constraint == Constraint::Anywhere || (operand.constraint == Constraint::RegOrSlot && is_slot);
+                return operand.constraint == Constraint::Anywhere
+                    || (operand.constraint == Constraint::RegOrSlot && is_slot);
             };
             let shared_with = |role: Option<Role>| {
-                let mut others = self.operands(inst).enumerate().filter(|&(other, (_, at))| other != position && at == location);
+                let mut others =
+                    self.operands(inst).enumerate().filter(|&(other, (_, at))| other != position && at == location);
                 others.any(|(_, (other, _))| role.is_none_or(|role| other.role == role))
             };
             let is_alone = match operand.role {
@@ -119,7 +124,11 @@ impl Checker<'_> {
         let is_jump = self.code.insts[inst].op == MachineOp::Jump;
         for (operand, location) in self.operands(inst).filter(|(operand, _)| operand.is_use() && !is_jump) {
             if !read(state, location).contains(&self.name(operand.value)) {
-                return Err(format!("{inst:?} wants {:?} in {location:?}, which has {:?}", operand.value, read(state, location)));
+                return Err(format!(
+                    "{inst:?} wants {:?} in {location:?}, which has {:?}",
+                    operand.value,
+                    read(state, location)
+                ));
             }
         }
         for reg in self.code.insts[inst].clobbers.iter().chain([FLOAT_SCRATCH]) {
@@ -133,7 +142,8 @@ impl Checker<'_> {
 
     /// Whatever holds a phi's input now holds the phi. Dead names go, so none can outlive a new definition of it.
     fn cross_edge(&self, state: &State, from: BlockId, to: BlockId) -> State {
-        let (mut value_phis, mut constant_phis) = (HashMap::<Value, Vec<Value>>::new(), HashMap::<u64, Vec<Value>>::new());
+        let (mut value_phis, mut constant_phis) =
+            (HashMap::<Value, Vec<Value>>::new(), HashMap::<u64, Vec<Value>>::new());
         for (input, phi) in self.code.phi_copies(self.cfg, from) {
             match self.name(input) {
                 Name::Value(input) => value_phis.entry(input).or_default().push(phi),
@@ -147,7 +157,9 @@ impl Checker<'_> {
             };
             survives.then_some(name).into_iter().chain(phis.into_iter().flatten().copied().map(Name::Value))
         };
-        let crossed = state.iter().map(|(&location, names)| (location, names.iter().copied().flat_map(cross).collect::<SmallVec<_>>()));
+        let crossed = state
+            .iter()
+            .map(|(&location, names)| (location, names.iter().copied().flat_map(cross).collect::<SmallVec<_>>()));
         crossed.filter(|(_, names)| !names.is_empty()).collect()
     }
 }

@@ -53,7 +53,14 @@ impl Demands {
             after: vec![None; code.operands.len()],
             call_ahead: IdVec::filled(0.0, cfg.blocks.len()),
         };
-        let mut scan = Scan { code, cfg, pending: IdVec::filled(Pending::default(), code.values.len()), visit: 0, distance: 0.0, calls: 0 };
+        let mut scan = Scan {
+            code,
+            cfg,
+            pending: IdVec::filled(Pending::default(), code.values.len()),
+            visit: 0,
+            distance: 0.0,
+            calls: 0,
+        };
         // The second round carries what a loop's start wants back round to its end.
         for _ in 0..1 + usize::from(cfg.has_loops()) {
             cfg.blocks.ids().rev().for_each(|block| scan.scan_block(block, &mut demands));
@@ -71,7 +78,9 @@ fn accesses(code: &MachineCode) -> Accesses<Value, BlockId> {
     let mut uses = Vec::new();
     for block in code.blocks.ids() {
         let operands = code.insts_of(block).flat_map(|inst| code.operands_of(inst));
-        uses.extend(operands.filter(|operand| code.values[operand.value].block != block).map(|operand| (operand.value, block)));
+        uses.extend(
+            operands.filter(|operand| code.values[operand.value].block != block).map(|operand| (operand.value, block)),
+        );
     }
     let mut definitions = Groups::default();
     code.values.values().for_each(|value| definitions.push([value.block]));
@@ -117,7 +126,10 @@ impl Scan<'_> {
         let pending = &self.pending[value];
         let so_far = if pending.visit == self.visit { pending.demand } else { Demand::default() };
         let plus = |so_far: f32, more: f32| (so_far + probability * more).clamp(NEGLIGIBLE, 1.0);
-        self.set(value, Demand { soon: plus(so_far.soon, wanted.soon), across_call: plus(so_far.across_call, wanted.across_call) });
+        self.set(
+            value,
+            Demand { soon: plus(so_far.soon, wanted.soon), across_call: plus(so_far.across_call, wanted.across_call) },
+        );
     }
 
     fn scan_block(&mut self, block: BlockId, demands: &mut Demands) {
@@ -126,7 +138,9 @@ impl Scan<'_> {
         for &successor in &self.cfg.successors[block] {
             let probability = self.cfg.probability(block, successor).max(NEGLIGIBLE);
             call_ahead += probability * demands.call_ahead[successor];
-            for (&value, &wanted) in demands.live_in[successor].iter().zip(&demands.at_entry[demands.live_in.range(successor)]) {
+            for (&value, &wanted) in
+                demands.live_in[successor].iter().zip(&demands.at_entry[demands.live_in.range(successor)])
+            {
                 self.add(value, probability, wanted);
             }
         }
@@ -135,7 +149,8 @@ impl Scan<'_> {
         for &phi in &self.code.blocks[block].phis {
             demands.of_phi[phi] = self.demand(phi);
         }
-        for (&value, at_entry) in demands.live_in[block].iter().zip(&mut demands.at_entry[demands.live_in.range(block)]) {
+        for (&value, at_entry) in demands.live_in[block].iter().zip(&mut demands.at_entry[demands.live_in.range(block)])
+        {
             *at_entry = self.demand(value).unwrap_or_default();
         }
     }
@@ -149,13 +164,16 @@ impl Scan<'_> {
         if let MachineOp::Call(_) = op {
             (self.distance, self.calls) = (self.distance + CALL_DISTANCE, self.calls + 1);
         }
-        for (position, operand) in code.operands_of(inst).iter().enumerate().filter(|(_, operand)| operand.role != Role::Def) {
+        for (position, operand) in
+            code.operands_of(inst).iter().enumerate().filter(|(_, operand)| operand.role != Role::Def)
+        {
             let later = self.demand(operand.value).unwrap_or_default();
             let is_preserved = matches!(code.values[operand.value].kind, ValueKind::Preserved(_));
             let demand = match operand.constraint {
                 // A phi's input is wanted as much as the phi is.
                 Constraint::Anywhere if op == MachineOp::Jump => {
-                    let phi = demands.of_phi[code.blocks[self.cfg.successors[block][0]].phis[position]].unwrap_or_default();
+                    let phi =
+                        demands.of_phi[code.blocks[self.cfg.successors[block][0]].phis[position]].unwrap_or_default();
                     Demand { soon: later.soon.max(phi.soon), across_call: later.across_call.max(phi.across_call) }
                 }
                 Constraint::Anywhere => later,

@@ -78,7 +78,8 @@ impl ParallelCopy {
             cycle.push(std::mem::replace(&mut at, from));
         }
         let Some(&last) = cycle.last() else { return };
-        let registers: Option<SmallVec<[Reg; 8]>> = cycle.iter().map(|at| if let Location::Reg(reg) = *at { Some(reg) } else { None }).collect();
+        let registers: Option<SmallVec<[Reg; 8]>> =
+            cycle.iter().map(|at| if let Location::Reg(reg) = *at { Some(reg) } else { None }).collect();
         let temp = match registers {
             Some(registers) if registers[0].class() == Class::Int => {
                 return registers.windows(2).for_each(|pair| emit(Move::Swap(pair[0], pair[1])));
@@ -111,7 +112,9 @@ mod tests {
         let mut copy = ParallelCopy::default();
         for places in [ints, mixed, [0, 1, 2, 3, 4].map(|number| Location::Reg(Reg::xmm(number)))] {
             for mapping in 0..6usize.pow(5) {
-                let source = |to: usize| places.get(mapping / 6usize.pow(to as u32) % 6).copied().unwrap_or(Location::Constant(7));
+                let source = |to: usize| {
+                    places.get(mapping / 6usize.pow(to as u32) % 6).copied().unwrap_or(Location::Constant(7))
+                };
                 let mut holds: HashMap<Location, Location> = HashMap::new();
                 for step in resolve(&mut copy, (0..5).map(|to| (source(to), places[to]))) {
                     let read = |at: Location| holds.get(&at).copied().unwrap_or(at);
@@ -123,7 +126,10 @@ mod tests {
                         }
                     }
                 }
-                assert!((0..5).all(|to| holds.get(&places[to]).copied().unwrap_or(places[to]) == source(to)), "{mapping}");
+                assert!(
+                    (0..5).all(|to| holds.get(&places[to]).copied().unwrap_or(places[to]) == source(to)),
+                    "{mapping}"
+                );
             }
         }
     }

@@ -93,8 +93,10 @@ impl Preferences {
                     }
                 }
                 // A two-address instruction needs no move if its dying input is already where its result should be.
-                if let (MachineOp::Binary(..) | MachineOp::Unary(_), [input, .., result]) = (code.insts[inst].op, operands)
-                    && (input.constraint, result.role, result.constraint) == (Constraint::Reg, Role::Def, Constraint::Reg)
+                if let (MachineOp::Binary(..) | MachineOp::Unary(_), [input, .., result]) =
+                    (code.insts[inst].op, operands)
+                    && (input.constraint, result.role, result.constraint)
+                        == (Constraint::Reg, Role::Def, Constraint::Reg)
                     && after[first].is_none()
                     && !is_phi_web[webs.of(input.value)]
                     && code.class(input.value) == code.class(result.value)
@@ -120,7 +122,14 @@ impl Preferences {
     }
 
     /// The best of the `free` registers for `value`, where those in `handy` would save a move now.
-    pub fn choose(&self, code: &MachineCode, file: &RegisterFile, (value, demand): (Value, Demand), free: RegSet, handy: RegSet) -> Option<Reg> {
+    pub fn choose(
+        &self,
+        code: &MachineCode,
+        file: &RegisterFile,
+        (value, demand): (Value, Demand),
+        free: RegSet,
+        handy: RegSet,
+    ) -> Option<Reg> {
         let mut free = free & code.class(value).registers();
         if let ValueKind::Preserved(own) = code.values[value].kind {
             return free.contains(own).then_some(own);

@@ -18,7 +18,11 @@ use crate::x64::Reg;
 pub enum Edit {
     Move(Move),
     /// The value must be in its slot from here on.
-    Spill { value: Value, from: Reg, block: BlockId },
+    Spill {
+        value: Value,
+        from: Reg,
+        block: BlockId,
+    },
 }
 
 /// All the evictions of one value.
@@ -99,7 +103,9 @@ fn pack_slots(allocator: &Allocator<'_>, moves: &[(InstId, Move)]) -> (IdVec<Val
     for (_, step) in moves {
         match *step {
             Move::Copy { to: Location::Slot(CYCLE_SLOT), .. } => has_cycle = true,
-            Move::Copy { to: Location::Slot(web), .. } => spans[Value(web)] = Some((code.values[Value(web)].block, BlockId(0))),
+            Move::Copy { to: Location::Slot(web), .. } => {
+                spans[Value(web)] = Some((code.values[Value(web)].block, BlockId(0)))
+            }
             _ => {}
         }
     }

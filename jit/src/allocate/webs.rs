@@ -39,7 +39,9 @@ impl Webs {
         let (mut merged, mut dominators) = (Vec::new(), Vec::new());
         for (_, input, phi) in copies {
             let webs = [self.of(input), self.of(phi)];
-            let [first, second] = webs.each_ref().map(|web| if members[*web].is_empty() { std::slice::from_ref(web) } else { &members[*web] });
+            let [first, second] = webs
+                .each_ref()
+                .map(|web| if members[*web].is_empty() { std::slice::from_ref(web) } else { &members[*web] });
             if webs[0] == webs[1] || first.len() + second.len() > MAX_WEB_SIZE {
                 continue;
             }
@@ -63,14 +65,20 @@ impl Webs {
             while dominators.pop_if(|earlier| !ranges.dominates(*earlier, value)).is_some() {}
             let nearest = dominators.last().copied();
             dominators.push(value);
-            nearest.is_some_and(|earlier| self.of(earlier) != self.of(value) && ranges.is_live_at_definition(earlier, value))
+            nearest.is_some_and(|earlier| {
+                self.of(earlier) != self.of(value) && ranges.is_live_at_definition(earlier, value)
+            })
         })
     }
 }
 
 impl MachineCode {
     /// The (input, phi) pairs on the edge that leaves `block`, if it ends in a jump.
-    pub(super) fn phi_copies<'a>(&'a self, cfg: &Cfg, block: BlockId) -> impl Iterator<Item = (Value, Value)> + use<'a> {
+    pub(super) fn phi_copies<'a>(
+        &'a self,
+        cfg: &Cfg,
+        block: BlockId,
+    ) -> impl Iterator<Item = (Value, Value)> + use<'a> {
         let phis = cfg.successors[block].first().map_or(&[][..], |&successor| &self.blocks[successor].phis);
         self.operands_of(self.terminator(block)).iter().map(|operand| operand.value).zip(phis.iter().copied())
     }
@@ -90,7 +98,11 @@ impl<'a> LiveRanges<'a> {
         let (mut definitions, mut uses) = (IdVec::filled(None, code.values.len()), Vec::new());
         for inst in code.insts.ids() {
             for operand in code.operands_of(inst) {
-                if operand.role == Role::Def { definitions[operand.value] = Some(inst) } else { uses.push((operand.value, inst)) }
+                if operand.role == Role::Def {
+                    definitions[operand.value] = Some(inst)
+                } else {
+                    uses.push((operand.value, inst))
+                }
             }
         }
         Self { code, cfg, demands, definitions, uses: Groups::new(code.values.len(), &uses) }
@@ -112,7 +124,8 @@ impl<'a> LiveRanges<'a> {
             return true;
         }
         let uses = &self.uses[earlier];
-        let is_past = |inst: &InstId| definition.map_or(*inst < self.code.first_inst(block), |definition| *inst <= definition);
+        let is_past =
+            |inst: &InstId| definition.map_or(*inst < self.code.first_inst(block), |definition| *inst <= definition);
         uses.get(uses.partition_point(is_past)).is_some_and(|&next| next <= self.code.terminator(block))
             || self.cfg.successors[block].iter().any(|&successor| self.demands.at_entry(successor, earlier).is_some())
     }

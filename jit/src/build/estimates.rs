@@ -65,7 +65,13 @@ impl<'a> Estimates<'a> {
             if self.runs(index) > 0 {
                 continue;
             }
-            let size_of = |instr: &Instr| if matches!(instr, Instr::Call(_) | Instr::CallIndirect { .. } | Instr::CallRef { .. }) { CALL_SIZE } else { 1 };
+            let size_of = |instr: &Instr| {
+                if matches!(instr, Instr::Call(_) | Instr::CallIndirect { .. } | Instr::CallRef { .. }) {
+                    CALL_SIZE
+                } else {
+                    1
+                }
+            };
             let mut size = self.body.instrs[block.instrs.range()].iter().map(size_of).fold(1, u32::saturating_add);
             let mut has_loop = block.loop_end.is_some();
             for next in self.body.edges_of(index).map(|edge| self.blocks[self.body.edges[edge].target]) {
@@ -99,7 +105,8 @@ impl<'a> Estimates<'a> {
         let weight = |edge: EdgeIndex| match self.profile {
             Some(profile) if self.blocks[block].branched > 0 => {
                 // A loop that has never been left still will be, once.
-                let still_running = self.loop_left_by(block, edge).is_some_and(|header| self.blocks[header].forward == 1);
+                let still_running =
+                    self.loop_left_by(block, edge).is_some_and(|header| self.blocks[header].forward == 1);
                 profile.edges[edge] as f32 + if still_running { 0.5 } else { COUNT_SMOOTHING }
             }
             _ => guess(edge),
@@ -116,7 +123,8 @@ impl<'a> Estimates<'a> {
         let target = self.blocks[self.body.edges[edge].target];
         let min_size = if target.leads_to_loop { pruning.min_loop_size } else { pruning.min_size };
         // However long a loop has run, it says nothing of its exits until it has been left many times.
-        let evidence = self.loop_left_by(block, edge).map_or(u64::MAX, |header| self.blocks[header].forward.saturating_sub(1));
+        let evidence =
+            self.loop_left_by(block, edge).map_or(u64::MAX, |header| self.blocks[header].forward.saturating_sub(1));
         target.cold_size >= min_size.max(1) && self.blocks[block].branched.min(evidence) >= pruning.min_runs.max(1)
     }
 }

@@ -69,7 +69,9 @@ impl Builder<'_> {
             Instr::Builtin(builtin @ (Builtin::TableGet | Builtin::TableSet | Builtin::TableSize)) => {
                 return self.table_access(builtin);
             }
-            Instr::Call(_) | Instr::CallIndirect { .. } | Instr::CallRef { .. } | Instr::Builtin(_) => return self.call(instr),
+            Instr::Call(_) | Instr::CallIndirect { .. } | Instr::CallRef { .. } | Instr::Builtin(_) => {
+                return self.call(instr);
+            }
         };
         self.stack.push(value);
     }
@@ -137,7 +139,14 @@ impl Builder<'_> {
     fn global_field(&mut self, index: u32) -> (Field, NodeId) {
         let global = self.module.globals[index as usize];
         let (address, offset) = self.locate(global.place);
-        (Field { slice: self.variables.slice_of_global(self.module, index), access: Access::whole(global.ty), offset }, address)
+        (
+            Field {
+                slice: self.variables.slice_of_global(self.module, index),
+                access: Access::whole(global.ty),
+                offset,
+            },
+            address,
+        )
     }
 
     /// An address plus an offset does not wrap, so wherever the two are added here it is in 64 bits.
@@ -151,7 +160,8 @@ impl Builder<'_> {
             let size = self.extent(self.module.memory(), Type::I64, Extent::LENGTH);
             self.trap_if(Condition::Gt(Sign::Unsigned), end, size, Trap::MemoryOutOfBounds);
         }
-        let (address, offset) = i32::try_from(offset).map_or_else(|_| (plus(self, offset.into()), 0), |offset| (address, offset));
+        let (address, offset) =
+            i32::try_from(offset).map_or_else(|_| (plus(self, offset.into()), 0), |offset| (address, offset));
         (Field { slice: Slice::Heap, access, offset }, address)
     }
 

@@ -141,10 +141,12 @@ impl<'a> Builder<'a> {
     fn build_blocks(&mut self, start: BlockIndex, end: BlockIndex) {
         for block in (start.0..end.0).map(BlockIndex) {
             if let Some(arrival) = self.merge_arrivals(block) {
-                let start = if self.body.blocks[block].loop_end.is_some() { self.open_loop(block, arrival) } else { arrival };
+                let start =
+                    if self.body.blocks[block].loop_end.is_some() { self.open_loop(block, arrival) } else { arrival };
                 self.build_block(block, start);
             }
-            let ends_here = |open: &mut OpenLoop<'_>| self.body.blocks[open.header].loop_end == Some(BlockIndex(block.0 + 1));
+            let ends_here =
+                |open: &mut OpenLoop<'_>| self.body.blocks[open.header].loop_end == Some(BlockIndex(block.0 + 1));
             while let Some(open) = self.open_loops.pop_if(ends_here) {
                 self.close_loop(open);
             }
@@ -194,7 +196,9 @@ impl<'a> Builder<'a> {
             return self.follow(EdgeIndex(edges.start + taken));
         }
         let branch = self.nodes.add(op, None, &[self.control, operand]);
-        for ((index, edge), probability) in (0..).zip(self.body.edges_of(block)).zip(self.estimates.probabilities(block)) {
+        for ((index, edge), probability) in
+            (0..).zip(self.body.edges_of(block)).zip(self.estimates.probabilities(block))
+        {
             let is_pruned = self.estimates.prunes(block, edge);
             let probability = Estimate::new(if is_pruned { 0.0 } else { probability });
             self.control = self.nodes.add(Op::Edge { index, probability }, None, &[branch]);
@@ -247,7 +251,8 @@ impl<'a> Builder<'a> {
     fn open_loop(&mut self, header: BlockIndex, entry: Arrival<'a>) -> Arrival<'a> {
         let trips = Estimate::new(self.estimates.trips(header));
         let control = self.nodes.add(Op::Loop { trips }, None, &[entry.control, Graph::START]);
-        let (live, values) = (self.variables.live_at(header), self.snapshots.alloc_extend(entry.values.iter().copied()));
+        let (live, values) =
+            (self.variables.live_at(header), self.snapshots.alloc_extend(entry.values.iter().copied()));
         for (column, value) in values.iter_mut().enumerate() {
             if live.get(column).is_none_or(|&variable| self.variables.is_written_in_loop(self.body, header, variable)) {
                 *value = self.nodes.add(Op::Phi, self.nodes.graph.value_type(*value), &[control, *value, Graph::START]);

@@ -33,7 +33,8 @@ impl Variables {
             live: Groups::default(),
             writers: Groups::default(),
         };
-        let edges = body.blocks.ids().flat_map(|from| body.edges_of(from).map(move |edge| (body.edges[edge].target, from)));
+        let edges =
+            body.blocks.ids().flat_map(|from| body.edges_of(from).map(move |edge| (body.edges[edge].target, from)));
         let predecessors = Groups::new(body.blocks.len(), &edges.collect::<Vec<_>>());
         let accesses = variables.accesses(module, body);
         variables.live = liveness::live_in(body.blocks.len(), &predecessors, &accesses)?;
@@ -60,7 +61,9 @@ impl Variables {
 
     pub fn is_written_in_loop(&self, body: &Body, header: BlockIndex, variable: Variable) -> bool {
         let writers = &self.writers[variable];
-        writers.get(writers.partition_point(|&block| block < header)).is_some_and(|&block| body.loop_contains(header, block))
+        writers
+            .get(writers.partition_point(|&block| block < header))
+            .is_some_and(|&block| body.loop_contains(header, block))
     }
 
     /// The variable for the state of `slice`, unless that never changes.
@@ -79,7 +82,9 @@ impl Variables {
         if !module.globals[global as usize].mutable {
             return Slice::Fixed;
         }
-        Slice::Globals(self.sliced_globals.iter().position(|&sliced| sliced == global).map_or(0, |position| position as u8 + 1))
+        Slice::Globals(
+            self.sliced_globals.iter().position(|&sliced| sliced == global).map_or(0, |position| position as u8 + 1),
+        )
     }
 
     /// The states that a call for `instr` may change.
@@ -102,7 +107,9 @@ impl Variables {
             Instr::GlobalGet(global) => ([self.slice_of_global(module, global), Slice::Fixed], false),
             Instr::GlobalSet(global) => ([self.slice_of_global(module, global), Slice::Fixed], true),
             Instr::MemorySize | Instr::Builtin(Builtin::TableSize) => ([Slice::Extents, Slice::Fixed], false),
-            Instr::CallIndirect { .. } | Instr::Builtin(Builtin::TableGet) => ([Slice::Elements, Slice::Extents], false),
+            Instr::CallIndirect { .. } | Instr::Builtin(Builtin::TableGet) => {
+                ([Slice::Elements, Slice::Extents], false)
+            }
             Instr::Builtin(Builtin::TableSet) => ([Slice::Elements, Slice::Extents], true),
             _ => ([Slice::Fixed; 2], false),
         }
@@ -111,7 +118,8 @@ impl Variables {
     fn accesses(&self, module: &ModuleInfo, body: &Body) -> Accesses<Variable, BlockIndex> {
         let (mut uses, mut definitions) = (Vec::new(), Vec::new());
         // The last block in which each variable was read or written, and was written.
-        let mut last: IdVec<Variable, (Option<BlockIndex>, Option<BlockIndex>)> = IdVec::filled((None, None), self.count());
+        let mut last: IdVec<Variable, (Option<BlockIndex>, Option<BlockIndex>)> =
+            IdVec::filled((None, None), self.count());
         for (index, block) in body.blocks.iter() {
             let mut access = |variable: Variable, writes: bool| {
                 let (touched, written) = &mut last[variable];
@@ -137,7 +145,11 @@ impl Variables {
             }
         }
         let variables = self.count();
-        Accesses { variables, exposed_uses: Groups::new(variables, &uses), definitions: Groups::new(variables, &definitions) }
+        Accesses {
+            variables,
+            exposed_uses: Groups::new(variables, &uses),
+            definitions: Groups::new(variables, &definitions),
+        }
     }
 }
 

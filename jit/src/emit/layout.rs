@@ -42,7 +42,8 @@ impl Layout {
                 MachineOp::Branch(_) => Some(cfg.frequency(to)),
                 _ => None,
             };
-            edges.extend(cfg.successors[from].iter().filter_map(|&to| Some((weight(to)?, from, self.destinations[to]))));
+            edges
+                .extend(cfg.successors[from].iter().filter_map(|&to| Some((weight(to)?, from, self.destinations[to]))));
         }
         edges.sort_by(|a, b| b.0.total_cmp(&a.0));
 

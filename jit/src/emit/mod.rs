@@ -6,6 +6,7 @@ mod output;
 pub use layout::Layout;
 pub use output::{Code, DirectCall, SideExit};
 
+use crate::Request;
 use crate::abi::context::Context;
 use crate::abi::registers::{CALLEE, CALLEE_SAVED, CONTEXT, FLOAT_SCRATCH, FRAME, INT_RESULT, STACK};
 use crate::abi::{PROBE_INTERVAL, WORD, frame};
@@ -18,7 +19,6 @@ use crate::schedule::{BlockId, Cfg};
 use crate::tuning::{ALIGNED_LOOP, LOOP_ALIGNMENT};
 use crate::x64::forms::{self, Alu};
 use crate::x64::{Address, Assembler, Cc, Class, Label, Position, Reg, Source, Width, calls, operators};
-use crate::Request;
 
 /// What the earlier stages have made of a function.
 #[derive(Clone, Copy)]
@@ -34,7 +34,8 @@ pub struct Finished<'a> {
 pub fn emit(function: Finished<'_>) -> Code {
     let mut asm = Assembler::default();
     let labels = function.cfg.blocks.ids().map(|_| asm.new_label()).collect();
-    let mut emitter = Emitter { function, asm, labels, operands: &[], origins: Vec::new(), calls: Vec::new(), exits: Vec::new() };
+    let mut emitter =
+        Emitter { function, asm, labels, operands: &[], origins: Vec::new(), calls: Vec::new(), exits: Vec::new() };
     let (order, aligned) = (&function.layout.order, loop_tops(function));
     for (position, &block) in order.iter().enumerate() {
         if aligned[block] {
@@ -112,7 +113,8 @@ impl Emitter<'_> {
                 operators::set_if(&mut self.asm, cc, result);
             }
             MachineOp::Select(test, ty) => {
-                let (cc, if_true, if_false) = (self.test(test), self.source(Shape::Operand), self.source(Shape::Operand));
+                let (cc, if_true, if_false) =
+                    (self.test(test), self.source(Shape::Operand), self.source(Shape::Operand));
                 let result = self.reg();
                 operators::select(&mut self.asm, cc, ty, result, if_true, if_false);
             }
@@ -125,7 +127,10 @@ impl Emitter<'_> {
             MachineOp::Branch(test) => self.branch(test, block, next),
             MachineOp::Switch { arms, is_in_range } => self.switch(arms, is_in_range, block),
             MachineOp::Return => {
-                calls::return_popping(&mut self.asm, request.module.signature_of(request.function).convention().popped_words());
+                calls::return_popping(
+                    &mut self.asm,
+                    request.module.signature_of(request.function).convention().popped_words(),
+                );
             }
             MachineOp::Trap(trap) => self.asm.trap(trap),
             MachineOp::SideExit(exit) => {
@@ -147,7 +152,9 @@ impl Emitter<'_> {
             (Reg(from), Slot(to)) => asm.store_word(slot_address(to), from),
             (Slot(from), Reg(to)) => asm.load_word(to, slot_address(from)),
             (Constant(bits), Reg(to)) => asm.set_bits(to, bits),
-            (Constant(bits), Slot(to)) if let Ok(small) = i32::try_from(bits as i64) => asm.store_word(slot_address(to), Source::Imm(small)),
+            (Constant(bits), Slot(to)) if let Ok(small) = i32::try_from(bits as i64) => {
+                asm.store_word(slot_address(to), Source::Imm(small))
+            }
             (_, Slot(_)) => {
                 self.transfer(Move::Copy { from, to: Reg(FLOAT_SCRATCH) });
                 self.transfer(Move::Copy { from: Reg(FLOAT_SCRATCH), to });
@@ -249,7 +256,9 @@ impl Emitter<'_> {
 
     fn branch(&mut self, test: Test, block: BlockId, next: Option<BlockId>) {
         let Finished { cfg, layout, .. } = self.function;
-        let (cc, &[if_true, if_false]) = (self.test(test), &cfg.successors[block]) else { unreachable!("a branch has two edges") };
+        let (cc, &[if_true, if_false]) = (self.test(test), &cfg.successors[block]) else {
+            unreachable!("a branch has two edges")
+        };
         // If neither comes next, the likelier gets the conditional jump and so takes only one.
         let is_next = |to: BlockId| Some(layout.destinations[to]) == next;
         let inverts = is_next(if_true) || (!is_next(if_false) && cfg.frequency(if_false) > cfg.frequency(if_true));
@@ -261,7 +270,8 @@ impl Emitter<'_> {
     fn switch(&mut self, arms: SwitchId, is_in_range: bool, block: BlockId) {
         let (index, temp) = (self.reg(), self.reg());
         let successors = &self.function.cfg.successors[block];
-        let targets: Vec<Label> = self.function.graph.switches[arms].iter().map(|&edge| self.label_of(successors[edge as usize])).collect();
+        let targets: Vec<Label> =
+            self.function.graph.switches[arms].iter().map(|&edge| self.label_of(successors[edge as usize])).collect();
         if !is_in_range {
             self.asm.alu(Alu::Cmp, Width::W32, index, Source::Imm(targets.len() as i32 - 1));
             self.asm.jump_if(Cc::AboveOrEqual, targets[targets.len() - 1]);
@@ -289,6 +299,13 @@ impl Emitter<'_> {
             }
         });
         let exits = exits.collect();
-        Code { bytes: assembled.bytes, instruction_bytes: assembled.code_size, absolutes: assembled.absolutes, calls, origins, exits }
+        Code {
+            bytes: assembled.bytes,
+            instruction_bytes: assembled.code_size,
+            absolutes: assembled.absolutes,
+            calls,
+            origins,
+            exits,
+        }
     }
 }

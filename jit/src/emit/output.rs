@@ -53,9 +53,12 @@ impl Code {
 
     /// The assembly, with each instruction's offset in the module beside it.
     pub fn describe(&self) -> String {
-        x64::disassemble(&self.bytes[..self.instruction_bytes]).iter().fold(String::new(), |mut text, (offset, line)| {
-            _ = writeln!(text, "{:#9x}  {offset:5x}  {line}", self.origin_of(*offset));
-            text
-        })
+        x64::disassemble(&self.bytes[..self.instruction_bytes]).iter().fold(
+            String::new(),
+            |mut text, (offset, line)| {
+                _ = writeln!(text, "{:#9x}  {offset:5x}  {line}", self.origin_of(*offset));
+                text
+            },
+        )
     }
 }

@@ -66,7 +66,9 @@ impl Facts {
     pub fn bounds(self, ty: Type, sign: Sign) -> (i128, i128) {
         match sign {
             Sign::Signed => (self.min.into(), self.max.into()),
-            _ if self.min >= 0 || self.max < 0 => ((self.min as u64 & ty.mask()).into(), (self.max as u64 & ty.mask()).into()),
+            _ if self.min >= 0 || self.max < 0 => {
+                ((self.min as u64 & ty.mask()).into(), (self.max as u64 & ty.mask()).into())
+            }
             _ => (self.ones.into(), (!self.zeros).into()),
         }
     }
@@ -86,7 +88,11 @@ impl Facts {
             UnaryOp::Clz | UnaryOp::Ctz | UnaryOp::Popcnt => Facts::range(to, 0, from.bits().into()),
             UnaryOp::SignExtend(bits) => {
                 let extended = Facts::of_load(Access { ty: to, bytes: bits / 8, sign: Sign::Signed });
-                if min >= extended.min.into() && max <= extended.max.into() { Facts::range(to, min, max) } else { extended }
+                if min >= extended.min.into() && max <= extended.max.into() {
+                    Facts::range(to, min, max)
+                } else {
+                    extended
+                }
             }
             UnaryOp::Low32 => {
                 let (min, max) = if to == Type::I32 { (min, max) } else { operand.bounds(from, Sign::Unsigned) };
@@ -97,13 +103,18 @@ impl Facts {
     }
 
     pub fn of_binary(op: BinaryOp, ty: Type, left: Facts, right: Facts) -> Facts {
-        let ((left_min, left_max), (right_min, right_max)) = (left.bounds(ty, Sign::Signed), right.bounds(ty, Sign::Signed));
+        let ((left_min, left_max), (right_min, right_max)) =
+            (left.bounds(ty, Sign::Signed), right.bounds(ty, Sign::Signed));
         let low_zeros = |count: u32| Facts::bits(ty, !u64::MAX.checked_shl(count).unwrap_or(0), 0);
         let (left_zeros, right_zeros) = (left.zeros.trailing_ones(), right.zeros.trailing_ones());
         let count = right.as_constant(ty).map(|count| count as u32 % ty.bits());
         match (op, count) {
-            (BinaryOp::Add, _) => Facts::range(ty, left_min + right_min, left_max + right_max).and(low_zeros(left_zeros.min(right_zeros))),
-            (BinaryOp::Sub, _) => Facts::range(ty, left_min - right_max, left_max - right_min).and(low_zeros(left_zeros.min(right_zeros))),
+            (BinaryOp::Add, _) => {
+                Facts::range(ty, left_min + right_min, left_max + right_max).and(low_zeros(left_zeros.min(right_zeros)))
+            }
+            (BinaryOp::Sub, _) => {
+                Facts::range(ty, left_min - right_max, left_max - right_min).and(low_zeros(left_zeros.min(right_zeros)))
+            }
             (BinaryOp::Mul, _) if left_min >= 0 && right_min >= 0 => {
                 Facts::range(ty, left_min * right_min, left_max * right_max).and(low_zeros(left_zeros + right_zeros))
             }
@@ -114,9 +125,11 @@ impl Facts {
                 let known = (left.zeros | left.ones) & (right.zeros | right.ones);
                 Facts::bits(ty, known & !(left.ones ^ right.ones), known & (left.ones ^ right.ones))
             }
-            (BinaryOp::Shl, Some(count)) => {
-                Facts::range(ty, left_min << count, left_max << count).and(Facts::bits(ty, !(!left.zeros << count), left.ones << count))
-            }
+            (BinaryOp::Shl, Some(count)) => Facts::range(ty, left_min << count, left_max << count).and(Facts::bits(
+                ty,
+                !(!left.zeros << count),
+                left.ones << count,
+            )),
             (BinaryOp::Shr(sign), Some(count)) => {
                 let (min, max) = left.bounds(ty, sign);
                 Facts::range(ty, min >> count, max >> count)
@@ -130,7 +143,9 @@ impl Facts {
     pub fn decide(condition: Condition, ty: Type, left: Facts, right: Facts) -> Option<bool> {
         match condition {
             Condition::Eq => {
-                let differ = left.max < right.min || right.max < left.min || left.zeros & right.ones | left.ones & right.zeros != 0;
+                let differ = left.max < right.min
+                    || right.max < left.min
+                    || left.zeros & right.ones | left.ones & right.zeros != 0;
                 differ.then_some(false)
             }
             Condition::Lt(sign) => {
@@ -138,7 +153,9 @@ impl Facts {
                 (left_max < right_min || left_min >= right_max).then_some(left_max < right_min)
             }
             Condition::Gt(_) => Facts::decide(condition.swapped(), ty, right, left),
-            Condition::Ne | Condition::Le(_) | Condition::Ge(_) => Facts::decide(condition.negated(), ty, left, right).map(|holds| !holds),
+            Condition::Ne | Condition::Le(_) | Condition::Ge(_) => {
+                Facts::decide(condition.negated(), ty, left, right).map(|holds| !holds)
+            }
             _ => None,
         }
     }
@@ -174,15 +191,22 @@ mod tests {
             let ((x, left), (y, right)) = (sample(&mut random, ty), sample(&mut random, ty));
             for op in [Add, Sub, Mul, And, Or, Xor, Shl, Shr(sign), Rem(sign)] {
                 let facts = Facts::of_binary(op, ty, left, right);
-                assert!(op.evaluate(ty, x, y).is_none_or(|bits| admits(facts, ty, bits)), "{op:?} {x:x} {y:x} {facts:x?}");
+                assert!(
+                    op.evaluate(ty, x, y).is_none_or(|bits| admits(facts, ty, bits)),
+                    "{op:?} {x:x} {y:x} {facts:x?}"
+                );
             }
             let same = |op| Unary { op, from: ty, to: ty };
             let resize = if ty == Type::I32 { [Unary::ZERO_EXTEND, Unary::SIGN_EXTEND] } else { [Unary::WRAP; 2] };
             for unary in [same(UnaryOp::Clz), same(UnaryOp::SignExtend(8)), resize[0], resize[1]] {
                 assert!(admits(Facts::of_unary(unary, left), unary.to, unary.evaluate(x).unwrap()), "{unary:?} {x:x}");
             }
-            for condition in [Condition::Eq, Condition::Lt(sign), Condition::Gt(sign)].into_iter().flat_map(|c| [c, c.negated()]) {
-                assert!(Facts::decide(condition, ty, left, right).is_none_or(|holds| holds == condition.evaluate(ty, x, y)));
+            for condition in
+                [Condition::Eq, Condition::Lt(sign), Condition::Gt(sign)].into_iter().flat_map(|c| [c, c.negated()])
+            {
+                assert!(
+                    Facts::decide(condition, ty, left, right).is_none_or(|holds| holds == condition.evaluate(ty, x, y))
+                );
             }
         }
     }

@@ -35,7 +35,8 @@ pub fn verify(graph: &Graph) -> Result<(), String> {
 fn control_is_well_formed(graph: &Graph, node: NodeId) -> bool {
     let successors = || graph.control_uses(node).map(|used| graph.op(used.user));
     let has_edges = |count: usize| {
-        let mut indexes: Vec<Option<u32>> = successors().map(|op| if let Op::Edge { index, .. } = op { Some(index) } else { None }).collect();
+        let mut indexes: Vec<Option<u32>> =
+            successors().map(|op| if let Op::Edge { index, .. } = op { Some(index) } else { None }).collect();
         indexes.sort_unstable();
         indexes.into_iter().eq((0..count as u32).map(Some))
     };
@@ -66,7 +67,9 @@ fn inputs_are_well_typed(graph: &Graph, node: NodeId) -> bool {
             values.iter().all(Option::is_some) && values.len() == graph.exits[exit].variables.len()
         }
         (Op::Load(field), [_, _, Some(_)]) => is_state(inputs[1], field.slice) && ty == Some(field.access.ty),
-        (Op::Store(field), [_, _, Some(_), value]) => is_state(inputs[1], field.slice) && *value == Some(field.access.ty),
+        (Op::Store(field), [_, _, Some(_), value]) => {
+            is_state(inputs[1], field.slice) && *value == Some(field.access.ty)
+        }
         (Op::Phi, [_, values @ ..]) => {
             let arity_matches = graph.op(inputs[0]).is_merge() && values.len() == graph.inputs(inputs[0]).len();
             arity_matches && values.iter().all(|&value| value == ty)

@@ -33,7 +33,8 @@ impl Dominators {
         for block in tree.ids().skip(1) {
             let (parent, size) = (parents[block], tree[block].size);
             let (near, middle) = (tree[parent], tree[tree[parent].skip]);
-            let skip = if near.depth - middle.depth == middle.depth - tree[middle.skip].depth { middle.skip } else { parent };
+            let skip =
+                if near.depth - middle.depth == middle.depth - tree[middle.skip].depth { middle.skip } else { parent };
             tree[block] = TreeNode { parent, skip, depth: near.depth + 1, preorder: next_child[parent], size };
             next_child[block] = next_child[parent] + 1;
             next_child[parent] += size;
@@ -103,7 +104,9 @@ mod tests {
     /// The blocks that can be reached without passing `avoided`.
     fn reached_avoiding(edges: &[(BlockId, BlockId)], avoided: BlockId) -> Vec<BlockId> {
         let mut reached: Vec<BlockId> = [Cfg::ENTRY].into_iter().filter(|&entry| entry != avoided).collect();
-        while let Some(&(to, _)) = edges.iter().find(|(to, from)| reached.contains(from) && !reached.contains(to) && *to != avoided) {
+        while let Some(&(to, _)) =
+            edges.iter().find(|(to, from)| reached.contains(from) && !reached.contains(to) && *to != avoided)
+        {
             reached.push(to);
         }
         reached
@@ -114,14 +117,17 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..300 {
             let count = random.u32(2..24);
-            let mut edges: Vec<_> = (1..count).map(|to| (BlockId(to), BlockId(to - 1 - random.u32(..to.min(3))))).collect();
+            let mut edges: Vec<_> =
+                (1..count).map(|to| (BlockId(to), BlockId(to - 1 - random.u32(..to.min(3))))).collect();
             edges.extend((0..random.u32(..8)).map(|_| (BlockId(random.u32(1..count)), BlockId(random.u32(..count)))));
             let dominators = Dominators::new(count as usize, &Groups::new(count as usize, &edges));
             for dominator in (0..count).map(BlockId) {
                 let reached = reached_avoiding(&edges, dominator);
                 for block in (0..count).map(BlockId) {
                     assert_eq!(dominators.dominates(dominator, block), !reached.contains(&block), "{edges:?}");
-                    let common = (0..count).map(BlockId).rfind(|&c| dominators.dominates(c, block) && dominators.dominates(c, dominator));
+                    let common = (0..count)
+                        .map(BlockId)
+                        .rfind(|&c| dominators.dominates(c, block) && dominators.dominates(c, dominator));
                     assert_eq!(Some(dominators.common(block, dominator)), common);
                 }
             }

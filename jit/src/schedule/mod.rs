@@ -54,7 +54,9 @@ impl Schedule {
         for user in self.cfg.blocks.ids().flat_map(|block| &self.nodes[block]).copied() {
             for (position, &input) in graph.inputs(user).iter().enumerate().filter(|_| !graph.op(user).is_merge()) {
                 let needed_in = self.block_of_use(graph, Use { user, position });
-                let dominates = self.block_of[input].zip(needed_in).is_some_and(|(from, to)| self.cfg.dominators.dominates(from, to));
+                let dominates = self.block_of[input]
+                    .zip(needed_in)
+                    .is_some_and(|(from, to)| self.cfg.dominators.dominates(from, to));
                 if !dominates || !(is_computed[input] || graph.op(user) == Op::Phi) {
                     return Err(format!("{input:?} is not computed before {user:?} uses it"));
                 }

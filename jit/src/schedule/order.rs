@@ -8,9 +8,11 @@ use crate::graph::{Graph, NodeId, Op};
 use crate::ids::{Groups, IdVec};
 
 pub fn order_nodes(graph: &Graph, schedule: &Schedule) -> Groups<BlockId, NodeId> {
-    let members: Vec<(BlockId, NodeId)> = graph.ids().filter_map(|node| Some((schedule.block_of[node]?, node))).collect();
+    let members: Vec<(BlockId, NodeId)> =
+        graph.ids().filter_map(|node| Some((schedule.block_of[node]?, node))).collect();
     let members = Groups::new(schedule.cfg.blocks.len(), &members);
-    let mut orderer = Orderer { graph, schedule, is_ordered: IdVec::filled(false, graph.len()), path: Vec::new(), order: Vec::new() };
+    let mut orderer =
+        Orderer { graph, schedule, is_ordered: IdVec::filled(false, graph.len()), path: Vec::new(), order: Vec::new() };
     let mut ordered = Groups::default();
     for (id, block) in schedule.cfg.blocks.iter() {
         let nodes = || members[id].iter().copied();

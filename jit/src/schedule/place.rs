@@ -65,7 +65,8 @@ impl Placer<'_> {
             return;
         }
         let (graph, schedule) = (&*self.graph, &*self.schedule);
-        let mut uses: SmallVec<[(BlockId, Use); 8]> = graph.uses(node).filter_map(|used| Some((schedule.block_of_use(graph, used)?, used))).collect();
+        let mut uses: SmallVec<[(BlockId, Use); 8]> =
+            graph.uses(node).filter_map(|used| Some((schedule.block_of_use(graph, used)?, used))).collect();
         let earliest = schedule.block(node);
         let latest = uses.iter().map(|&(block, _)| block).reduce(|a, b| schedule.cfg.dominators.common(a, b));
         let best = self.best_block(node, earliest, latest.expect("a scheduled node has a scheduled user"));

@@ -31,10 +31,14 @@ impl Sum {
         if let Some(offset) = graph.constant(node).and_then(small) {
             return Sum { base: None, index: None, offset };
         }
-        let (rest, offset) = graph.with_constant(node, BinaryOp::Add).and_then(|(rest, bits)| Some((rest, small(bits)?))).unwrap_or((node, 0));
+        let (rest, offset) = graph
+            .with_constant(node, BinaryOp::Add)
+            .and_then(|(rest, bits)| Some((rest, small(bits)?)))
+            .unwrap_or((node, 0));
         let opens = |part: NodeId| part == node || may_open(part);
         let scaled = |part: NodeId| {
-            let (index, shift) = graph.with_constant(part, BinaryOp::Shl).filter(|&(_, shift)| shift <= MAX_SHIFT && opens(part))?;
+            let (index, shift) =
+                graph.with_constant(part, BinaryOp::Shl).filter(|&(_, shift)| shift <= MAX_SHIFT && opens(part))?;
             Some((index, shift as u8))
         };
         if graph.op(rest) != Op::Binary(BinaryOp::Add) || !opens(rest) {
@@ -51,7 +55,9 @@ impl Sum {
     fn cannot_wrap(self, graph: &Graph) -> bool {
         let bounds = |part: NodeId| graph.facts[part].bounds(Type::I32, Sign::Unsigned);
         let (base, index) = (self.base.map_or((0, 0), bounds), self.index.map_or((0, 0), |(index, _)| bounds(index)));
-        let total = |base: i128, index: i128| base + (index << self.index.map_or(0, |(_, shift)| shift)) + i128::from(self.offset);
+        let total = |base: i128, index: i128| {
+            base + (index << self.index.map_or(0, |(_, shift)| shift)) + i128::from(self.offset)
+        };
         total(base.0, index.0) >= 0 && total(base.1, index.1) <= u32::MAX.into()
     }
 
@@ -89,19 +95,25 @@ impl Selector<'_> {
     pub(super) fn address(&mut self, address: NodeId, field: Field, role: Role) -> AddressShape {
         let (graph, label) = (self.graph, self.labels[address]);
         let is_offset = graph.with_constant(address, BinaryOp::Add).is_some();
-        let folds = graph.constant(address).is_some() || (label.uses == label.address_uses && (is_offset || self.is_as_hot(address)));
+        let folds = graph.constant(address).is_some()
+            || (label.uses == label.address_uses && (is_offset || self.is_as_hot(address)));
         // A scaled index is usually shared between arrays, and each of them can scale it for free.
-        let may_open = |part| self.may_absorb(part) || (graph.op(part) == Op::Binary(BinaryOp::Shl) && self.only_feeds_addresses(part));
+        let may_open = |part| {
+            self.may_absorb(part) || (graph.op(part) == Op::Binary(BinaryOp::Shl) && self.only_feeds_addresses(part))
+        };
         let candidates = folds.then(|| [Sum::of(graph, address, may_open), Sum::of(graph, address, |_| false)]);
         let mut candidates = candidates.into_iter().flatten().chain([Sum::just(address)]);
-        let (sum, space) = candidates.find_map(|sum| sum.for_access(graph, graph.ty(address), field)).expect("a lone base is exact");
+        let (sum, space) =
+            candidates.find_map(|sum| sum.for_access(graph, graph.ty(address), field)).expect("a lone base is exact");
         self.sum(sum, space, role)
     }
 
     fn only_feeds_addresses(&self, node: NodeId) -> bool {
         const MAX_USES: u32 = 8;
         let is_address = |user: NodeId| self.labels[user].uses == self.labels[user].address_uses;
-        self.labels[node].uses <= MAX_USES && self.is_as_hot(node) && self.graph.uses(node).all(|used| self.graph.op(used.user).floats() && is_address(used.user))
+        self.labels[node].uses <= MAX_USES
+            && self.is_as_hot(node)
+            && self.graph.uses(node).all(|used| self.graph.op(used.user).floats() && is_address(used.user))
     }
 
     /// Adds the operands of `sum`.

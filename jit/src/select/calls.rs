@@ -26,7 +26,12 @@ impl<'a> Selector<'a> {
     }
 
     /// Stores the `values` that travel on the stack, then adds the others as operands.
-    fn send(&mut self, values: &[NodeId], places: impl Iterator<Item = (Type, Passing)>, area: fn(u32) -> AddressShape) {
+    fn send(
+        &mut self,
+        values: &[NodeId],
+        places: impl Iterator<Item = (Type, Passing)>,
+        area: fn(u32) -> AddressShape,
+    ) {
         let mut in_registers = SmallVec::<[_; 8]>::new();
         for (&value, (ty, passing)) in values.iter().zip(places) {
             match passing {
@@ -42,7 +47,9 @@ impl<'a> Selector<'a> {
         let places: SmallVec<[(Type, Passing); 8]> = places.collect();
         let mut on_stack = Vec::new();
         for projection in self.graph.uses(self.node).map(|used| used.user) {
-            let (Op::Projection(index), Some(value)) = (self.graph.op(projection), self.values[projection]) else { continue };
+            let (Op::Projection(index), Some(value)) = (self.graph.op(projection), self.values[projection]) else {
+                continue;
+            };
             match places[index as usize] {
                 (_, Passing::Reg(reg)) => self.operand(value, Role::Def, Constraint::Fixed(reg)),
                 (ty, Passing::Stack(word)) => on_stack.push((projection, ty, word)),

@@ -70,7 +70,13 @@ impl Selector<'_> {
         Test::Compare(condition, ty, Shape::Operand, right)
     }
 
-    fn compare_with_immediate(&mut self, condition: Condition, left: NodeId, immediate: i32, is_only_copy: bool) -> Test {
+    fn compare_with_immediate(
+        &mut self,
+        condition: Condition,
+        left: NodeId,
+        immediate: i32,
+        is_only_copy: bool,
+    ) -> Test {
         let ty = self.graph.ty(left);
         let is_equality = matches!(condition, Condition::Eq | Condition::Ne);
         if is_equality && immediate == 0 && self.graph.op(left) == Op::Binary(BinaryOp::And) && self.may_absorb(left) {
@@ -84,7 +90,9 @@ impl Selector<'_> {
         }
         let left = match (self.foldable_load(left).filter(|_| is_only_copy), u8::try_from(immediate)) {
             (Some(field), _) if field.access.is_whole() => Shape::Memory(self.fold_load(left, field, Role::Use)),
-            (Some(field), Ok(byte)) if is_equality && (field.access.bytes, field.access.sign) == (1, Sign::Unsigned) => {
+            (Some(field), Ok(byte))
+                if is_equality && (field.access.bytes, field.access.sign) == (1, Sign::Unsigned) =>
+            {
                 return Test::CompareByte(condition, self.fold_load(left, field, Role::Use), byte);
             }
             _ => {

@@ -9,13 +9,14 @@ mod calls;
 mod conditions;
 mod operators;
 
-
 use hashbrown::HashMap;
 
 use crate::bytecode::ModuleInfo;
 use crate::graph::{Graph, NodeId, Op};
 use crate::ids::{IdVec, Span};
-use crate::machine::{Constraint, Inst, MachineBlock, MachineCode, MachineOp, Operand, Role, Value, ValueInfo, ValueKind};
+use crate::machine::{
+    Constraint, Inst, MachineBlock, MachineCode, MachineOp, Operand, Role, Value, ValueInfo, ValueKind,
+};
 use crate::operator::{Type, Unary};
 use crate::schedule::{BlockId, Cfg, Schedule};
 use crate::tuning::MAX_CHEAP_HOIST;
@@ -32,7 +33,10 @@ pub fn select(request: &Request<'_>, graph: &Graph, schedule: &Schedule) -> Mach
         values: IdVec::filled(None, graph.len()),
         register_constants: HashMap::new(),
         preserved: Vec::new(),
-        code: MachineCode { blocks: IdVec::filled(MachineBlock::default(), schedule.cfg.blocks.len()), ..MachineCode::default() },
+        code: MachineCode {
+            blocks: IdVec::filled(MachineBlock::default(), schedule.cfg.blocks.len()),
+            ..MachineCode::default()
+        },
         reversed: Vec::new(),
         claimed_operands: 0,
         block: Cfg::ENTRY,

@@ -32,9 +32,11 @@ impl Selector<'_> {
     /// read and a trap leaves the same state.
     pub(super) fn foldable_load(&self, node: NodeId) -> Option<Field> {
         let Op::Load(field) = self.graph.op(node) else { return None };
-        let is_adjacent = self.schedule.block(node) == self.block && self.labels[node].epoch == self.labels[self.node].epoch;
+        let is_adjacent =
+            self.schedule.block(node) == self.block && self.labels[node].epoch == self.labels[self.node].epoch;
         // A check has an origin of its own to report.
-        let has_one_origin = !matches!(self.graph.op(self.node), Op::Check(_)) || self.graph.origin_of(node) == self.origin;
+        let has_one_origin =
+            !matches!(self.graph.op(self.node), Op::Check(_)) || self.graph.origin_of(node) == self.origin;
         (self.labels[node].uses == 1 && is_adjacent && has_one_origin).then_some(field)
     }
 
@@ -110,7 +112,9 @@ impl Selector<'_> {
     /// The parts of the current node, if one `lea` does the work of several instructions.
     fn as_lea(&self, op: BinaryOp) -> Option<Sum> {
         match self.graph.with_constant(self.node, BinaryOp::Mul) {
-            Some((x, factor @ (3 | 5 | 9))) => Some(Sum { base: Some(x), index: Some((x, factor.ilog2() as u8)), offset: 0 }),
+            Some((x, factor @ (3 | 5 | 9))) => {
+                Some(Sum { base: Some(x), index: Some((x, factor.ilog2() as u8)), offset: 0 })
+            }
             _ if op == BinaryOp::Add => {
                 let sum = Sum::of(self.graph, self.node, |part| self.may_absorb(part));
                 let is_context = sum.base.is_some_and(|base| self.graph.op(base) == Op::Context);

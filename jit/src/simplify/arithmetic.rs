@@ -105,7 +105,9 @@ pub fn drop_redundant_extension(s: &mut Simplifier, node: NodeId) -> Option<Node
         Op::Unary(Unary { op: UnaryOp::SignExtend(bits), from, to }) if from == to => {
             (min >= -(1 << (bits - 1)) && max < 1 << (bits - 1)).then_some(x)
         }
-        Op::Unary(Unary { op: UnaryOp::SignExtend(_), to: Type::I64, .. }) => (min >= 0).then(|| s.unary(Unary::ZERO_EXTEND, x)),
+        Op::Unary(Unary { op: UnaryOp::SignExtend(_), to: Type::I64, .. }) => {
+            (min >= 0).then(|| s.unary(Unary::ZERO_EXTEND, x))
+        }
         _ => None,
     }
 }

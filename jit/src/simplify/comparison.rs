@@ -17,7 +17,8 @@ impl Facts {
 /// `c < x` → `x > c`
 pub fn constant_to_right(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
     let (Op::Compare(condition, _), [left, right]) = (s.graph.op(node), s.graph.operands(node)) else { return None };
-    (s.graph.constant(left).is_some() && s.graph.constant(right).is_none()).then(|| s.compare(condition.swapped(), right, left))
+    (s.graph.constant(left).is_some() && s.graph.constant(right).is_none())
+        .then(|| s.compare(condition.swapped(), right, left))
 }
 
 /// `(a < b) == 0` → `a >= b`, and `x != 0` → `x` when that is 0 or 1.

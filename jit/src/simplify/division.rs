@@ -44,8 +44,12 @@ pub fn divide_by_constant(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
 fn reciprocal(divisor: u64, width: u32, precision: u32) -> (u128, u32) {
     let divisor = u128::from(divisor);
     let rounded_up = |shift: u32| (u128::MAX >> (128 - width - shift)) / divisor + 1;
-    let error = |shift: u32| rounded_up(shift).wrapping_mul(divisor).wrapping_sub(1u128.checked_shl(width + shift).unwrap_or(0));
-    let shift = (0..=width).find(|&shift| error(shift) < 1 << (width + shift - precision)).expect("the divisor's own width is enough");
+    let error = |shift: u32| {
+        rounded_up(shift).wrapping_mul(divisor).wrapping_sub(1u128.checked_shl(width + shift).unwrap_or(0))
+    };
+    let shift = (0..=width)
+        .find(|&shift| error(shift) < 1 << (width + shift - precision))
+        .expect("the divisor's own width is enough");
     (rounded_up(shift), shift)
 }
 

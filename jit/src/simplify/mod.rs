@@ -206,7 +206,11 @@ impl Simplifier {
 
     fn find_equal(&self, hash: u64, op: Op, ty: Option<Type>, inputs: &[NodeId]) -> Option<NodeId> {
         let graph = &self.graph;
-        self.numbering.find(hash, |&other| graph.op(other) == op && graph.value_type(other) == ty && graph.inputs(other) == inputs).copied()
+        self.numbering
+            .find(hash, |&other| {
+                graph.op(other) == op && graph.value_type(other) == ty && graph.inputs(other) == inputs
+            })
+            .copied()
     }
 
     fn number(&mut self, hash: u64, node: NodeId) {

@@ -65,7 +65,8 @@ struct Counter {
 impl Counter {
     fn of(graph: &Graph, phi: NodeId) -> Option<Counter> {
         let [_, start, next] = is_loop_phi(graph, phi).then(|| graph.operands(phi))?;
-        let (_, step) = graph.with_constant(next, BinaryOp::Add).filter(|&(stepped, step)| stepped == phi && step != 0)?;
+        let (_, step) =
+            graph.with_constant(next, BinaryOp::Add).filter(|&(stepped, step)| stepped == phi && step != 0)?;
         Some(Counter { phi, start: graph.facts[start], next, step: graph.ty(phi).signed(step).into() })
     }
 
@@ -81,11 +82,15 @@ impl Counter {
     fn continues_while(&self, graph: &Graph) -> Option<(Condition, Facts)> {
         let back_edge = graph.input(graph.input(self.phi, 0), 1);
         let Op::Edge { index, .. } = graph.op(back_edge) else { return None };
-        let [_, tested] = Some(graph.input(back_edge, 0)).filter(|&branch| graph.op(branch) == Op::If).map(|branch| graph.operands(branch))?;
+        let [_, tested] = Some(graph.input(back_edge, 0))
+            .filter(|&branch| graph.op(branch) == Op::If)
+            .map(|branch| graph.operands(branch))?;
         let (condition, limit) = match (graph.op(tested), graph.inputs(tested)) {
             _ if tested == self.next => (Condition::Ne, Facts::constant(graph.ty(tested), 0)),
             (Op::Compare(condition, _), &[left, right]) if left == self.next => (condition, graph.facts[right]),
-            (Op::Compare(condition, _), &[left, right]) if right == self.next => (condition.swapped(), graph.facts[left]),
+            (Op::Compare(condition, _), &[left, right]) if right == self.next => {
+                (condition.swapped(), graph.facts[left])
+            }
             _ => return None,
         };
         Some((if index == 0 { condition } else { condition.negated() }, limit))
@@ -94,14 +99,18 @@ impl Counter {
     /// The counter moves one way from its start, provided that no step wraps.
     fn range(&self, graph: &Graph) -> Option<(i128, i128)> {
         let (ty, (condition, limit)) = (graph.ty(self.phi), self.continues_while(graph)?);
-        let ((start_min, start_max), (limit_min, limit_max)) = (self.start.bounds(ty, Sign::Signed), limit.bounds(ty, Sign::Signed));
+        let ((start_min, start_max), (limit_min, limit_max)) =
+            (self.start.bounds(ty, Sign::Signed), limit.bounds(ty, Sign::Signed));
         let (min, max) = match condition {
             // Anything short of hitting the limit exactly would run past it.
             Condition::Ne if start_min == start_max && limit_min == limit_max => {
                 let (distance, last) = (limit_min - start_min, limit_min - self.step);
-                (distance % self.step == 0 && distance / self.step > 0).then_some((start_min.min(last), start_min.max(last)))?
+                (distance % self.step == 0 && distance / self.step > 0)
+                    .then_some((start_min.min(last), start_min.max(last)))?
             }
-            Condition::Lt(sign) if self.step > 0 && (sign == Sign::Signed || limit_min >= 0) => (start_min, start_max.max(limit_max - 1)),
+            Condition::Lt(sign) if self.step > 0 && (sign == Sign::Signed || limit_min >= 0) => {
+                (start_min, start_max.max(limit_max - 1))
+            }
             Condition::Gt(Sign::Signed) if self.step < 0 => (start_min.min(limit_min + 1), start_max),
             _ => return None,
         };

@@ -31,7 +31,9 @@ pub fn for_op(op: Op) -> &'static [Rule] {
         Op::Binary(BinaryOp::And) => binary![arithmetic::drop_redundant_mask, arithmetic::combine_constants],
         Op::Binary(op) if op.is_shift() => binary![arithmetic::drop_count_mask],
         Op::Binary(_) => rules![arithmetic::fold_constant, arithmetic::order_operands],
-        Op::Unary(_) => rules![arithmetic::fold_constant, arithmetic::undo_extension, arithmetic::drop_redundant_extension],
+        Op::Unary(_) => {
+            rules![arithmetic::fold_constant, arithmetic::undo_extension, arithmetic::drop_redundant_extension]
+        }
         Op::Compare(..) => rules![arithmetic::fold_constant, comparison::constant_to_right, comparison::test_boolean],
         Op::Select => rules![comparison::decide_select],
         Op::Truncate(_) => rules![arithmetic::fold_constant],

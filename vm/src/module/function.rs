@@ -24,10 +24,10 @@ pub struct Function {
 }
 
 impl Function {
- /// The translation of a function that is known to have been interpreted.
- pub fn translated(&self) -> &Translation {
- self.translation.get().expect("the function has been interpreted")
-}
+    /// The translation of a function that is known to have been interpreted.
+    pub fn translated(&self) -> &Translation {
+        self.translation.get().expect("the function has been interpreted")
+    }
 }
 
 pub struct Functions {

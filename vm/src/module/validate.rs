@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use hashbrown::DefaultHashBuilder;
 use parking_lot::Mutex;
-use wasmparser::{BinaryReader, FuncToValidate, FuncValidatorAllocations, FunctionBody, Operator, Result, ValidatorResources};
+use wasmparser::{
+    BinaryReader, FuncToValidate, FuncValidatorAllocations, FunctionBody, Operator, Result, ValidatorResources,
+};
 
 use super::proposal::SUPPORTED;
 

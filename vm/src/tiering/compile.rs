@@ -51,9 +51,15 @@ pub fn compile(module: &ModuleData, function: &Function, entry: Entry) -> bool {
 
 fn run_compiler(module: &ModuleData, function: &Function, entry: Entry, report: &mut Report) -> Result<Code, String> {
     let config = module.engine.config();
-    let disabled: Vec<&str> = config.disabled.iter().filter_map(|feature| if let Feature::Pass(pass) = feature { Some(pass.0) } else { None }).collect();
+    let disabled: Vec<&str> = config
+        .disabled
+        .iter()
+        .filter_map(|feature| if let Feature::Pass(pass) = feature { Some(pass.0) } else { None })
+        .collect();
     let is_dumped = |wanted: &String| {
-        wanted.parse() == Ok(function.index) || module.function_name(function.index) == Some(wanted) || module.function_label(function.index) == *wanted
+        wanted.parse() == Ok(function.index)
+            || module.function_name(function.index) == Some(wanted)
+            || module.function_label(function.index) == *wanted
     };
     let profile = function.translation.get().map(|translation| translation.counters.snapshot(&module.functions));
     let request = Request {
@@ -64,10 +70,15 @@ fn run_compiler(module: &ModuleData, function: &Function, entry: Entry, report: 
         entry,
         profile: profile.as_ref(),
         pruning: function.tier.lock().pruning(config),
-        options: Options { disabled: &disabled, verify: config.verify, dump: config.dump.as_ref().is_some_and(is_dumped) },
+        options: Options {
+            disabled: &disabled,
+            verify: config.verify,
+            dump: config.dump.as_ref().is_some_and(is_dumped),
+        },
     };
     // The compiler changes nothing but its own buffers, and clears those at the start of each function.
-    let outcome = catch_unwind(AssertUnwindSafe(|| COMPILER.with_borrow_mut(|compiler| compiler.compile(&request, report))));
+    let outcome =
+        catch_unwind(AssertUnwindSafe(|| COMPILER.with_borrow_mut(|compiler| compiler.compile(&request, report))));
     if request.options.dump {
         stats::print(&format!("==== {} from {entry:?} ====\n{}", module.function_label(function.index), report.dump));
     }

@@ -33,7 +33,9 @@ pub struct InstalledCode {
 impl InstalledCode {
     pub fn exit_ending_at(&self, address: usize) -> &SideExit {
         let exits = &self.tables.exits;
-        &exits[exits.binary_search_by_key(&(address - self.address), |exit| exit.end as usize).expect("only an exit calls the stub")]
+        &exits[exits
+            .binary_search_by_key(&(address - self.address), |exit| exit.end as usize)
+            .expect("only an exit calls the stub")]
     }
 }
 
@@ -78,10 +80,17 @@ impl ModuleCode {
     }
 
     /// Makes `code` executable, and if it starts at the function's entry has every call use it from now on.
-    pub fn install(&self, module: &ModuleData, function: u32, entry: Entry, mut code: Code) -> Result<Arc<InstalledCode>, OutOfCodeMemory> {
+    pub fn install(
+        &self,
+        module: &ModuleData,
+        function: u32,
+        entry: Entry,
+        mut code: Code,
+    ) -> Result<Arc<InstalledCode>, OutOfCodeMemory> {
         let registry = &mut *self.registry.write();
         let (bytes, calls) = (std::mem::take(&mut code.bytes), std::mem::take(&mut code.calls));
-        let targets: Vec<usize> = calls.iter().map(|call| Ok(registry.callee(module, call.callee)?.address)).collect::<Result<_, _>>()?;
+        let targets: Vec<usize> =
+            calls.iter().map(|call| Ok(registry.callee(module, call.callee)?.address)).collect::<Result<_, _>>()?;
         let address = registry.space.add(bytes.len(), Assembled::ALIGNMENT, |placed, address| {
             placed.copy_from_slice(&bytes);
             for &offset in &code.absolutes {
@@ -113,7 +122,8 @@ impl Registry {
         Ok(match self.callees.entry(function) {
             MapEntry::Occupied(known) => known.into_mut(),
             MapEntry::Vacant(unknown) => {
-                let address = self.space.add_bytes(&x64::entry_thunk(module.functions.cell(function)), THUNK_ALIGNMENT)?;
+                let address =
+                    self.space.add_bytes(&x64::entry_thunk(module.functions.cell(function)), THUNK_ALIGNMENT)?;
                 unknown.insert(Callee { address, calls: Vec::new() })
             }
         })

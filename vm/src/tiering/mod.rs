@@ -66,7 +66,13 @@ fn consult_policy(module: &Module, function: &Function, event: Event<'_>) {
 }
 
 /// If the interpreted `frame` can go on in compiled code, returns that code and fills `image` for it.
-pub fn poll(module: &Module, cell: usize, frame: GuestFrame<'_>, point: PollPoint, image: &mut Vec<u64>) -> Option<usize> {
+pub fn poll(
+    module: &Module,
+    cell: usize,
+    frame: GuestFrame<'_>,
+    point: PollPoint,
+    image: &mut Vec<u64>,
+) -> Option<usize> {
     let function = module.0.functions.called(function_of(&module.0, cell));
     let entry = match point {
         PollPoint::Entry => Entry::Call,
@@ -85,7 +91,13 @@ pub fn poll(module: &Module, cell: usize, frame: GuestFrame<'_>, point: PollPoin
 pub fn side_exit(module: &Module, stub: GuestFrame<'_>, registers: &mut SavedRegisters, image: &mut Vec<u64>) {
     let code = module.0.code.containing(stub.return_address() - 1).expect("a side exit comes from compiled code");
     let (function, exit) = (module.0.functions.called(code.function), code.exit_ending_at(stub.return_address()));
-    transfer::rebuild_interpreted_frame(stub.caller().expect("the compiled frame is above"), registers, exit, function.translated(), image);
+    transfer::rebuild_interpreted_frame(
+        stub.caller().expect("the compiled frame is above"),
+        registers,
+        exit,
+        function.translated(),
+        image,
+    );
     module.0.code.count(|stats| &stats.side_exits);
     log(&module.0, function.index, || format!("side exit to {:?}", exit.block));
     let event = match exit.surprise {

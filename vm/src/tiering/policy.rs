@@ -64,7 +64,11 @@ impl TierState {
     /// What the next compile may leave out.
     pub fn pruning(&self, config: &Config) -> Option<Pruning> {
         // A threshold stands for all of the cost model, this included.
-        let pruning = config.threshold.map_or_else(Pruning::default, |count| Pruning { min_runs: u64::from(count / 2), min_size: 0, min_loop_size: 0 });
+        let pruning = config.threshold.map_or_else(Pruning::default, |count| Pruning {
+            min_runs: u64::from(count / 2),
+            min_size: 0,
+            min_loop_size: 0,
+        });
         (config.has(Feature::SideExits) && self.recompiles < PRUNED_RECOMPILES).then_some(pruning)
     }
 
@@ -140,7 +144,8 @@ impl<'a> Policy<'a> {
 
     fn restart_countdown(&mut self) {
         let state = &mut *self.state;
-        let awaits_loop = !state.pending.is_empty() || state.versions.iter().any(|version| version.code.entry != Entry::Call);
+        let awaits_loop =
+            !state.pending.is_empty() || state.versions.iter().any(|version| version.code.entry != Entry::Call);
         state.countdown = match self.config.threshold {
             _ if state.has_failed || self.config.tier != Tier::Auto => u64::MAX,
             Some(count) => count.into(),
@@ -164,7 +169,8 @@ impl<'a> Policy<'a> {
             }
         };
         let is_stale = |version: &&Version| version.surprises >= min_surprises;
-        let stale: SmallVec<[Entry; 2]> = self.state.versions.iter().filter(is_stale).map(|version| version.code.entry).collect();
+        let stale: SmallVec<[Entry; 2]> =
+            self.state.versions.iter().filter(is_stale).map(|version| version.code.entry).collect();
         self.state.recompiles += u32::from(!stale.is_empty());
         stale.into_iter().for_each(|entry| self.request(entry));
         let enters_loop = matches!(at, Some(Entry::Loop(_))) && is_long_running && self.config.has(Feature::Osr);
@@ -184,8 +190,14 @@ impl<'a> Policy<'a> {
             return None;
         }
         let work = self.counters.work();
-        let now = Totals { work: work.executed.saturating_add(state.exit_work), entries: self.counters.entries(), ticks: state.ticks };
-        let cost = COMPILE_COST_FIXED + COMPILE_COST_PER_INSTRUCTION * work.covered + COMPILE_COST_PER_BYTE * self.function.code.len() as u64;
+        let now = Totals {
+            work: work.executed.saturating_add(state.exit_work),
+            entries: self.counters.entries(),
+            ticks: state.ticks,
+        };
+        let cost = COMPILE_COST_FIXED
+            + COMPILE_COST_PER_INSTRUCTION * work.covered
+            + COMPILE_COST_PER_BYTE * self.function.code.len() as u64;
         let (spent, ticks) = (now.work.saturating_sub(state.paid.work), now.ticks - state.paid.ticks);
         let work_per_tick = (spent / ticks.max(1)).max(1);
         // Adding up the work takes time too, so do it when the rest should be paid, but do not trust a short sample.

@@ -87,7 +87,9 @@ impl Shared {
     fn work(&self) {
         let mut state = self.state.lock();
         while !state.is_closed {
-            let Some(hottest) = (0..state.waiting.len()).rev().max_by_key(|&index| state.waiting[index].1.heat.load(Ordering::Relaxed)) else {
+            let Some(hottest) =
+                (0..state.waiting.len()).rev().max_by_key(|&index| state.waiting[index].1.heat.load(Ordering::Relaxed))
+            else {
                 self.is_idle.notify_all();
                 self.has_work.wait(&mut state);
                 continue;
