@@ -168,7 +168,6 @@ fn perfmap_gives_an_address_a_size_and_a_name_on_each_line() {
 }
 
 #[test]
-#[ignore = "needs the optimizer"]
 fn perfmap_names_compiled_functions() {
     let map = perf_map("jit");
     assert!(map.contains("hot_function"), "{map}");

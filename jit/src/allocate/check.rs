@@ -140,26 +140,22 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// Whatever holds a phi's input now holds the phi. Dead names go, so none can outlive a new definition of it.
+    /// A phi's location gets its name if it holds the input. Dead names go, so none outlives a new definition.
     fn cross_edge(&self, state: &State, from: BlockId, to: BlockId) -> State {
-        let (mut value_phis, mut constant_phis) =
-            (HashMap::<Value, Vec<Value>>::new(), HashMap::<u64, Vec<Value>>::new());
+        let mut arriving = state.clone();
+        arriving.retain(|location, names| {
+            names.retain(|name| match *name {
+                Name::Value(value) => self.demands.at_entry(to, value).is_some(),
+                Name::Bits(_) => matches!(location, Location::Reg(_)),
+            });
+            !names.is_empty()
+        });
         for (input, phi) in self.code.phi_copies(self.cfg, from) {
-            match self.name(input) {
-                Name::Value(input) => value_phis.entry(input).or_default().push(phi),
-                Name::Bits(bits) => constant_phis.entry(bits).or_default().push(phi),
+            if let Some(location) = self.allocation.phis[phi].filter(|&at| read(state, at).contains(&self.name(input)))
+            {
+                arriving.entry(location).or_default().push(Name::Value(phi));
             }
         }
-        let cross = |name: Name| {
-            let (survives, phis) = match name {
-                Name::Value(value) => (self.demands.at_entry(to, value).is_some(), value_phis.get(&value)),
-                Name::Bits(bits) => (true, constant_phis.get(&bits)),
-            };
-            survives.then_some(name).into_iter().chain(phis.into_iter().flatten().copied().map(Name::Value))
-        };
-        let crossed = state
-            .iter()
-            .map(|(&location, names)| (location, names.iter().copied().flat_map(cross).collect::<SmallVec<_>>()));
-        crossed.filter(|(_, names)| !names.is_empty()).collect()
+        arriving
     }
 }

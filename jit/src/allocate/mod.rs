@@ -26,8 +26,8 @@ pub use check::check;
 pub use demand::Demands;
 pub use webs::Webs;
 
-use crate::ids::Groups;
-use crate::machine::{InstId, MachineCode};
+use crate::ids::{Groups, IdVec};
+use crate::machine::{InstId, MachineCode, Value};
 use crate::schedule::Cfg;
 use crate::x64::Reg;
 
@@ -50,6 +50,8 @@ pub enum Move {
 pub struct Allocation {
     /// For each of the code's operands.
     pub locations: Vec<Location>,
+    /// Where each phi that is used starts its block.
+    pub phis: IdVec<Value, Option<Location>>,
     /// What happens before each instruction.
     pub moves: Groups<InstId, Move>,
     pub slots: u32,

@@ -41,6 +41,12 @@ pub fn finish(mut allocator: Allocator<'_>) -> Allocation {
             *web = if *web == CYCLE_SLOT { count - 1 } else { slots[Value(*web)] };
         }
     };
+    let mut phis = IdVec::filled(None, allocator.code.values.len());
+    for (block, contents) in allocator.code.blocks.iter() {
+        for &phi in contents.phis.iter().filter(|&&phi| allocator.demands.of_phi[phi].is_some()) {
+            rename(phis[phi].insert(allocator.locate(&allocator.entries[block], phi)));
+        }
+    }
     allocator.locations.iter_mut().for_each(rename);
     for (_, step) in &mut moves {
         if let Move::Copy { from, to } = step {
@@ -48,7 +54,12 @@ pub fn finish(mut allocator: Allocator<'_>) -> Allocation {
             rename(to);
         }
     }
-    Allocation { locations: allocator.locations, moves: Groups::new(allocator.code.insts.len(), &moves), slots: count }
+    Allocation {
+        locations: allocator.locations,
+        phis,
+        moves: Groups::new(allocator.code.insts.len(), &moves),
+        slots: count,
+    }
 }
 
 fn place_stores(allocator: &Allocator<'_>) -> Vec<(InstId, Move)> {

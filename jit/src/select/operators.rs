@@ -37,7 +37,9 @@ impl Selector<'_> {
         // A check has an origin of its own to report.
         let has_one_origin =
             !matches!(self.graph.op(self.node), Op::Check(_)) || self.graph.origin_of(node) == self.origin;
-        (self.labels[node].uses == 1 && is_adjacent && has_one_origin).then_some(field)
+        // Its one user may have been copied into later instructions, which have then asked for it.
+        let is_unshared = self.labels[node].uses == 1 && self.values[node].is_none();
+        (is_unshared && is_adjacent && has_one_origin).then_some(field)
     }
 
     pub(super) fn is_whole_foldable_load(&self, node: NodeId) -> bool {

@@ -38,8 +38,11 @@ enum Gap {
     },
     /// A `call` whose target is filled in later, padded so that one aligned write can change it.
     PatchableCall,
-    /// The distance from the end of these four bytes to a label.
-    Relative(Label),
+    /// The distance to a label from the end of the instruction, whose `immediate` bytes follow these four.
+    Relative {
+        target: Label,
+        immediate: u8,
+    },
     /// The offset of a label, to which the code's address must be added.
     Absolute(Label),
 }
@@ -62,7 +65,7 @@ impl Gap {
                 0..=4 => CALL_SIZE,
                 misalignment => CALL_SIZE + 8 - misalignment,
             },
-            Gap::Relative(_) => 4,
+            Gap::Relative { .. } => 4,
             Gap::Absolute(_) => 8,
         }
     }
@@ -192,7 +195,17 @@ impl Assembler {
     }
 
     pub(super) fn relative_offset(&mut self, label: Label) {
-        self.leave_gap(Gap::Relative(label));
+        self.leave_gap(Gap::Relative { target: label, immediate: 0 });
+    }
+
+    /// The immediate of the instruction just written.
+    pub(super) fn immediate(&mut self, bytes: &[u8]) {
+        let here = self.position().drafted;
+        if let Some((_, Gap::Relative { immediate, .. })) = self.gaps.last_mut().filter(|(drafted, _)| *drafted == here)
+        {
+            *immediate = bytes.len() as u8;
+        }
+        self.draft.extend(bytes);
     }
 
     fn leave_gap(&mut self, gap: Gap) {
@@ -279,7 +292,9 @@ impl Assembler {
                     write_padding(&mut out, size - CALL_SIZE);
                     dynasm!(out ; .arch x64 ; call >next ; next:);
                 }
-                Gap::Relative(label) => out.push_i32(offsets[label.index()] as i32 - (offset as i32 + 4)),
+                Gap::Relative { target, immediate } => {
+                    out.push_i32(offsets[target.index()] as i32 - (offset as i32 + 4 + i32::from(immediate)))
+                }
                 Gap::Absolute(label) => {
                     assembled.absolutes.push(offset as u32);
                     out.push_u64(offsets[label.index()] as u64);

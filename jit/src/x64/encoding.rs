@@ -30,12 +30,12 @@ impl Assembler {
 
     /// The immediate of the instruction just written.
     pub fn imm8(&mut self, value: u8) {
-        self.raw().push(value);
+        self.immediate(&[value]);
     }
 
     /// The immediate of the instruction just written.
     pub fn imm32(&mut self, value: i32) {
-        self.raw().push_i32(value);
+        self.immediate(&value.to_le_bytes());
     }
 
     /// `left op= right`, with at most one of them in memory.
@@ -67,7 +67,7 @@ impl Assembler {
             Source::Reg(rm) => (rm.number(), 0),
             Source::Mem(address) => {
                 match address.space {
-                    Space::Heap => self.imm8(GS_SEGMENT),
+                    Space::Heap => self.raw().push(GS_SEGMENT),
                     Space::WrappingHeap => self.raw().extend([GS_SEGMENT, ADDRESS_32]),
                     Space::Host | Space::Code(_) => {}
                 }
@@ -83,26 +83,26 @@ impl Assembler {
             let needs_rex = (form.bytes.0 && reg >= 4) || (form.bytes.1 && matches!(rm, Source::Reg(_)) && base >= 4);
             self.legacy_prefixes(form, w << 3 | rxb, needs_rex);
         }
-        self.imm8(form.opcode);
+        self.raw().push(form.opcode);
         match rm {
             Source::Mem(address) => self.memory_operand(reg, address),
-            _ => self.imm8(fields(3, reg, base)),
+            _ => self.raw().push(fields(3, reg, base)),
         }
     }
 
     fn legacy_prefixes(&mut self, form: Form, rex: u8, needs_rex: bool) {
         match form.prefix {
             Prefix::None => {}
-            Prefix::P66 => self.imm8(0x66),
-            Prefix::F3 => self.imm8(0xf3),
-            Prefix::F2 => self.imm8(0xf2),
+            Prefix::P66 => self.raw().push(0x66),
+            Prefix::F3 => self.raw().push(0xf3),
+            Prefix::F2 => self.raw().push(0xf2),
         }
         if rex != 0 || needs_rex {
-            self.imm8(0x40 | rex);
+            self.raw().push(0x40 | rex);
         }
         match form.map {
             Map::Primary => {}
-            Map::M0F => self.imm8(0x0f),
+            Map::M0F => self.raw().push(0x0f),
             Map::M0F38 => self.raw().extend([0x0f, 0x38]),
             Map::M0F3A => self.raw().extend([0x0f, 0x3a]),
         }
@@ -119,14 +119,14 @@ impl Assembler {
 
     fn memory_operand(&mut self, reg: u8, address: Address) {
         if let Space::Code(label) = address.space {
-            self.imm8(fields(0, reg, NO_BASE));
+            self.raw().push(fields(0, reg, NO_BASE));
             return self.relative_offset(label);
         }
         debug_assert!(address.index.is_none_or(|(index, _)| index != Reg::RSP));
         let (index, shift) = address.index.map_or((ESCAPE, 0), |(index, shift)| (index.number(), shift));
         let Some(base) = address.base.map(Reg::number) else {
             self.raw().extend([fields(0, reg, ESCAPE), fields(shift, index, NO_BASE)]);
-            return self.imm32(address.offset);
+            return self.raw().push_i32(address.offset);
         };
         let offset_size = match address.offset {
             0 if base & 7 != NO_BASE => 0,
@@ -136,12 +136,12 @@ impl Assembler {
         if address.index.is_some() || base & 7 == ESCAPE {
             self.raw().extend([fields(offset_size, reg, ESCAPE), fields(shift, index, base)]);
         } else {
-            self.imm8(fields(offset_size, reg, base));
+            self.raw().push(fields(offset_size, reg, base));
         }
         match offset_size {
             0 => {}
-            1 => self.imm8(address.offset as u8),
-            _ => self.imm32(address.offset),
+            1 => self.raw().push(address.offset as u8),
+            _ => self.raw().push_i32(address.offset),
         }
     }
 }

@@ -76,7 +76,7 @@ impl Assembler {
                     _ => forms::MOV_IMM,
                 };
                 self.op1(form, width, to);
-                self.raw().extend(&value.to_le_bytes()[..usize::from(bytes.min(4))]);
+                self.immediate(&value.to_le_bytes()[..usize::from(bytes.min(4))]);
             }
             (from, _) if from.reg().class() == Class::Float => self.op(forms::VSTORE, width, from.reg(), to),
             (from, 1) => self.op(forms::STORE_8, width, from.reg(), to),

@@ -187,7 +187,7 @@ pub enum Space {
     Heap,
     /// The guest's memory. The parts are added in 32 bits, wrapping as `i32.add` does.
     WrappingHeap,
-    /// A label in the same code. There are no other parts, and the instruction has no immediate.
+    /// A label in the same code. There are no other parts.
     Code(Label),
 }
 

@@ -166,3 +166,14 @@ fn a_constant_is_found_after_jumps_have_grown() {
     let at = Decoder::new(64, &code.bytes, DecoderOptions::NONE).decode().memory_displacement64() as usize;
     assert_eq!(code.bytes[at..at + 16], 0x1234u128.to_le_bytes());
 }
+
+#[test]
+fn a_constant_is_found_by_an_instruction_with_an_immediate() {
+    let mut asm = Assembler::default();
+    let constant = asm.constant(7);
+    asm.op3(forms::VCMP, Type::F64, Reg::xmm(0), Reg::xmm(1), constant);
+    asm.imm8(0);
+    let code = asm.finish();
+    let at = Decoder::new(64, &code.bytes, DecoderOptions::NONE).decode().memory_displacement64() as usize;
+    assert_eq!(code.bytes[at..], 7u128.to_le_bytes());
+}
