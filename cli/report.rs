@@ -35,8 +35,14 @@ pub fn result(line: impl Display) -> anyhow::Result<()> {
     }
 }
 
-/// Prints to standard error. The message may quote a module, so nothing in it is left able to drive the terminal.
+/// Prints to standard error.
 pub fn diagnostic(message: impl Display) {
+    // There is nowhere left to report a failure to.
+    let _ = io::stderr().write_all(escaped_line(message).as_bytes());
+}
+
+/// A message may quote a module, so nothing in it is left able to drive the terminal.
+pub fn escaped_line(message: impl Display) -> String {
     let mut text = String::new();
     for character in message.to_string().trim_end().chars() {
         if drives_terminal(character) {
@@ -46,8 +52,7 @@ pub fn diagnostic(message: impl Display) {
         }
     }
     text.push('\n');
-    // There is nowhere left to report a failure to.
-    let _ = io::stderr().write_all(text.as_bytes());
+    text
 }
 
 fn drives_terminal(character: char) -> bool {

@@ -28,6 +28,8 @@ mod select;
 mod simplify;
 #[cfg(test)]
 mod testing;
+#[cfg(test)]
+mod tests;
 pub mod tuning;
 pub mod x64;
 

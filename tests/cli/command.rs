@@ -2,19 +2,10 @@
 
 use std::process::Command;
 
-/// The environment flags of each mode, besides `SKERRY_VERIFY`.
-pub const MODES: [&[(&str, &str)]; 5] = [
-    &[],
-    &[("SKERRY_TIER", "interp")],
-    &[("SKERRY_TIER", "jit")],
-    &[("SKERRY_THRESHOLD", "2"), ("SKERRY_COMPILE_THREADS", "0")],
-    &[
-        ("SKERRY_THRESHOLD", "2"),
-        ("SKERRY_COMPILE_THREADS", "0"),
-        ("SKERRY_CPU", "avx2"),
-        ("SKERRY_DISABLE", "guard-pages"),
-    ],
-];
+#[path = "../support/mode_flags.rs"]
+mod mode_flags;
+
+pub use mode_flags::MODES;
 
 /// The command with no environment but the mode's, so that the developer's own flags cannot change a test.
 pub fn skerry(mode: &[(&str, &str)]) -> Command {

@@ -134,13 +134,13 @@ fn a_function_that_is_rewritten_on_disk_before_its_first_call_does_not_run() {
         let program = wasi_program(&format!("(call $proc_exit (i32.const {status}))"));
         wat::parse_str(program.replace("(memory ", &format!("{waiter} (start $wait) (memory "))).unwrap()
     };
-    for mode in MODES {
+    for (mode, is_cut_short) in MODES.into_iter().flat_map(|mode| [(mode, false), (mode, true)]) {
         let scratch = Scratch::with_file("live.wasm", module(5));
         let mut command = scratch.command(mode, &["live.wasm"]);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
         let mut file = File::options().write(true).open(scratch.0.path().join("live.wasm")).unwrap();
-        file.write_all(&module(6)).unwrap();
+        if is_cut_short { file.set_len(0) } else { file.write_all(&module(6)) }.unwrap();
         Ended::from(child.wait_with_output().unwrap()).assert_exits(1, &["live.wasm", "changed"]);
     }
 }

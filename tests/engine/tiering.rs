@@ -20,7 +20,9 @@ const MODULE: &str = r#"
       (global.set $odd (i32.const 0))
       (loop $next
         (if (i32.and (local.get $n) (local.get $mask))
-          (then (global.set $odd (i32.add (global.get $odd) (i32.const 1)))))
+          ;; Adds 1, the long way round: a short path is compiled even if it has never run.
+          (then (global.set $odd (i32.add (global.get $odd) (call $fibonacci (call $fibonacci
+            (call $fibonacci (call $fibonacci (i32.const 1)))))))))
         (br_if $next (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))
       (global.get $odd))"#;
 
@@ -119,7 +121,7 @@ fn osr_can_be_disabled() {
 fn side_exits_can_be_disabled() {
     let [with, without] = with_and_without("side-exits");
     assert_eq!(without.side_exits, 0);
-    assert!(with.side_exits > 0 && without.compiled > 0, "{with:?}, {without:?}");
+    assert!(with.side_exits > 0 && compiles(&without) > 0, "{with:?}, {without:?}");
 }
 
 #[test]

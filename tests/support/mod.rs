@@ -2,6 +2,7 @@
 
 pub mod guest;
 pub mod mode;
+mod mode_flags;
 pub mod oracle;
 pub mod rerun;
 pub mod value;

@@ -20,15 +20,7 @@ impl Mode {
 
     /// The environment variables that select this mode.
     pub fn flags(self) -> Vec<(&'static str, &'static str)> {
-        let (mut flags, added): (_, &[_]) = match self {
-            Mode::Default => return vec![("SKERRY_VERIFY", "1")],
-            Mode::Interp => (Mode::Default.flags(), &[("SKERRY_TIER", "interp")]),
-            Mode::Jit => (Mode::Default.flags(), &[("SKERRY_TIER", "jit")]),
-            Mode::Eager => (Mode::Default.flags(), &[("SKERRY_THRESHOLD", "2"), ("SKERRY_COMPILE_THREADS", "0")]),
-            Mode::EagerChecked => (Mode::Eager.flags(), &[("SKERRY_CPU", "avx2"), ("SKERRY_DISABLE", "guard-pages")]),
-        };
-        flags.extend(added);
-        flags
+        [&[("SKERRY_VERIFY", "1")], super::mode_flags::MODES[self as usize]].concat()
     }
 
     pub fn config(self) -> Config {

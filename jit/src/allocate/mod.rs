@@ -17,6 +17,8 @@ mod demand;
 mod parallel_copy;
 mod registers;
 mod spills;
+#[cfg(test)]
+mod tests;
 mod webs;
 
 use std::fmt::Write;

@@ -242,6 +242,7 @@ impl<'a> Builder<'a> {
                 inputs.push(region);
                 inputs.extend(arrivals.iter().map(|arrival| arrival.values[column]));
                 *value = self.nodes.add(Op::Phi, self.nodes.graph.value_type(*value), &inputs);
+                self.nodes.enqueue(*value);
             }
         }
         Some(Arrival { control: region, values })

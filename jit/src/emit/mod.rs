@@ -78,7 +78,7 @@ struct Emitter<'a> {
 
 impl Emitter<'_> {
     fn inst(&mut self, id: InstId, block: BlockId, next: Option<BlockId>) {
-        let Finished { code, allocation, cfg, request, .. } = self.function;
+        let Finished { code, allocation, cfg, .. } = self.function;
         let inst = code.insts[id];
         allocation.moves[id].iter().for_each(|&step| self.transfer(step));
         self.operands = &allocation.locations[inst.operands.range()];
@@ -126,12 +126,7 @@ impl Emitter<'_> {
             MachineOp::Jump => self.jump(cfg.successors[block][0], next),
             MachineOp::Branch(test) => self.branch(test, block, next),
             MachineOp::Switch { arms, is_in_range } => self.switch(arms, is_in_range, block),
-            MachineOp::Return => {
-                calls::return_popping(
-                    &mut self.asm,
-                    request.module.signature_of(request.function).convention().popped_words(),
-                );
-            }
+            MachineOp::Return => self.leave(),
             MachineOp::Trap(trap) => self.asm.trap(trap),
             MachineOp::SideExit(exit) => {
                 self.asm.op1(forms::CALL, Width::W64, Address::at(CONTEXT, Context::SIDE_EXIT));
@@ -249,9 +244,22 @@ impl Emitter<'_> {
     }
 
     fn jump(&mut self, to: BlockId, next: Option<BlockId>) {
-        if Some(self.function.layout.destinations[to]) != next {
-            self.asm.jump(self.label_of(to));
+        let Finished { code, allocation, layout, .. } = self.function;
+        let (to, first) = (layout.destinations[to], code.first_inst(layout.destinations[to]));
+        if Some(to) == next {
+            return;
         }
+        // A bare return is no longer than a jump to it.
+        if code.insts[first].op == MachineOp::Return && allocation.moves[first].is_empty() {
+            self.leave();
+        } else {
+            self.asm.jump(self.labels[to]);
+        }
+    }
+
+    fn leave(&mut self) {
+        let Request { module, function, .. } = *self.function.request;
+        calls::return_popping(&mut self.asm, module.signature_of(function).convention().popped_words());
     }
 
     fn branch(&mut self, test: Test, block: BlockId, next: Option<BlockId>) {

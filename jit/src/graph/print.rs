@@ -20,7 +20,7 @@ impl Graph {
         line
     }
 
-    fn operator_text(&self, node: NodeId) -> String {
+    pub fn operator_text(&self, node: NodeId) -> String {
         let field = |Field { slice, access, offset }: Field| {
             let sign = if access.sign == Sign::Signed { "s" } else { "" };
             format!("{}{sign} {slice:?}+{offset}", access.bytes * 8)

@@ -21,7 +21,7 @@ mod memory;
 mod phi;
 mod rules;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use std::hash::BuildHasher;
 

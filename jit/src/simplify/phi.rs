@@ -41,12 +41,6 @@ pub fn single_value_in_cycle(s: &mut Simplifier, phi: NodeId) -> Option<NodeId> 
     Some(entering)
 }
 
-/// A phi whose facts allow one value → that constant.
-pub fn constant_phi(s: &mut Simplifier, phi: NodeId) -> Option<NodeId> {
-    let ty = s.graph.value_type(phi)?;
-    Some(s.constant(ty, s.graph.facts[phi].as_constant(ty)?))
-}
-
 /// Whatever is true of every input, and for a loop's counter what its start, step and limit imply.
 pub fn facts(graph: &Graph, phi: NodeId) -> Facts {
     let merged = graph.inputs(phi)[1..].iter().map(|&value| graph.facts[value]).reduce(Facts::union);

@@ -42,7 +42,7 @@ pub fn for_op(op: Op) -> &'static [Rule] {
         Op::Check(_) => rules![control::drop_passing_check, memory::reuse_earlier_effect],
         Op::If | Op::Switch(_) => rules![control::decide_branch],
         Op::Region => rules![control::dissolve_region],
-        Op::Phi => rules![phi::single_value, phi::single_value_in_cycle, phi::constant_phi],
+        Op::Phi => rules![phi::single_value, phi::single_value_in_cycle],
         _ => &[],
     }
 }
