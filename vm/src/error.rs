@@ -95,6 +95,9 @@ pub enum ModuleError {
     /// It needs a proposal that Skerry does not have.
     #[error("the module uses the {0} proposal, which is not supported")]
     Unsupported(Proposal),
+    /// The function with this index moves more values about than the interpreter has room for.
+    #[error("function {0} is too large: it needs more than 8,388,608 interpreter steps or stack slots")]
+    TooLarge(u32),
     /// It is a component.
     #[error("this is a component, and only core modules are supported: build for wasm32-wasip1")]
     Component,

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 pub use typed::{TypedFunc, WasmType, WasmTypes};
 
 use crate::runtime::activation;
-use crate::store::{FuncPointer, StoreCore, StoreId, owning};
+use crate::store::{FuncPointer, StoreCore, StoreId, StoreInner, owning};
 use crate::{AsContext, AsContextMut, Error, FuncType, Result, Val};
 
 /// Holds a call's arguments and then its results.
@@ -48,7 +48,10 @@ impl Func {
     ///
     /// A trap or a host function's error is returned. A host function's panic goes on from here.
     pub fn call(&self, mut store: impl AsContextMut, params: &[Val], results: &mut [Val]) -> Result<()> {
-        let ty = self.ty(&store)?;
+        // Anyone can implement the trait, so a second borrow might be of another store.
+        let store = store.as_context_mut().0;
+        store.core.check(self.store)?;
+        let ty = store.core.function_type(self.reference).clone();
         for (what, expected, found) in
             [("arguments", ty.params().len(), params.len()), ("results", ty.results().len(), results.len())]
         {
@@ -56,11 +59,11 @@ impl Func {
                 return Err(Error::msg(format!("expected {expected} {what}, found {found}")));
             }
         }
-        let core = &store.as_context().0.core;
+        let core = &store.core;
         let mut values =
             params.iter().zip(ty.params()).map(|(value, ty)| value.to_bits(core, ty)).collect::<Result<Values>>()?;
         // SAFETY: the store and the arguments have been checked.
-        unsafe { self.call_unchecked(&mut store, &mut values) }?;
+        unsafe { self.call_unchecked(store, &mut values) }?;
         for ((result, ty), bits) in results.iter_mut().zip(ty.results()).zip(values) {
             *result = Val::from_bits(self.store, ty, bits);
         }
@@ -74,9 +77,9 @@ impl Func {
 
     /// # Safety
     /// The function must belong to `store`, and `values` must be its arguments.
-    unsafe fn call_unchecked(&self, store: &mut impl AsContextMut, values: &mut Values) -> Result<()> {
+    unsafe fn call_unchecked<T>(&self, store: &mut StoreInner<T>, values: &mut Values) -> Result<()> {
         // Host functions get the whole store back from this pointer, so it is taken from the whole.
-        let store = std::ptr::from_mut(store.as_context_mut().0).cast::<StoreCore>();
+        let store = std::ptr::from_mut(store).cast::<StoreCore>();
         let reference = self.reference.pointer();
         // SAFETY: the caller vouches for the call, and the store is borrowed exclusively until it ends.
         // The signature is interned, so it stays put however the store changes.

@@ -3,7 +3,6 @@
 use std::marker::PhantomData;
 
 use super::{Func, Values};
-use crate::store::owning;
 use crate::{AsContextMut, Error, FuncType, Result, ValType};
 
 /// No other crate can implement these, because a wrong implementation could forge a reference.
@@ -120,11 +119,12 @@ impl<P: WasmTypes, R: WasmTypes> TypedFunc<P, R> {
 
     /// Calls it, as [`Func::call`] does.
     pub fn call(&self, mut store: impl AsContextMut, params: P) -> Result<R> {
-        owning(&store, self.function.store)?;
+        let store = store.as_context_mut().0;
+        store.core.check(self.function.store)?;
         let mut values = Values::from_elem(0, P::TYPES.len());
         params.write(&mut values);
         // SAFETY: the store has just been checked, and the types were when this was made.
-        unsafe { self.function.call_unchecked(&mut store, &mut values) }?;
+        unsafe { self.function.call_unchecked(store, &mut values) }?;
         Ok(R::read(&values))
     }
 

@@ -15,8 +15,8 @@ use skerry_jit::bytecode::{self, BlockIndex};
 use skerry_jit::ids::IdVec;
 pub use step::{Action, Callee, Direction, Input, Output, Step, Zeroing};
 
+use crate::Result;
 use crate::module::{Function, ModuleData};
-use crate::runtime::code::OutOfCodeMemory;
 
 /// A function as the interpreter runs it. Positions in the stream are byte offsets.
 pub struct Translation {
@@ -32,7 +32,7 @@ pub struct Translation {
 }
 
 impl Translation {
-    pub fn new(module: &ModuleData, function: &Function) -> Result<Translation, OutOfCodeMemory> {
+    pub fn new(module: &ModuleData, function: &Function) -> Result<Translation> {
         let body = bytecode::decode(&module.info, function.index, &function.code, function.offset, None);
         translate::translate(module, function.index, &body)
     }

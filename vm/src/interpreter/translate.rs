@@ -1,5 +1,6 @@
 //! Translates a function's blocks into steps.
 
+use hashbrown::HashMap;
 use skerry_jit::abi::context::Place;
 use skerry_jit::abi::convention::{Convention, Passing};
 use skerry_jit::abi::frame::{self, interpreted};
@@ -14,11 +15,17 @@ use super::operands::{Operands, Value};
 use super::stream::Slot;
 use super::{Action, Callee, Counters, Direction, Input, Translation, Zeroing};
 use crate::module::ModuleData;
-use crate::runtime::code::OutOfCodeMemory;
+use crate::{Error, ModuleError, Result};
 
 const MAX_UNROLLED_PAIRS: u32 = 12;
+/// More than the longest body has bytes, so only copying hundreds of values at each branch or call reaches it.
+/// It keeps offsets in the stream and the frame within 32 bits.
+const MAX_STEPS: usize = 1 << 23;
 
-pub fn translate(module: &ModuleData, function: u32, body: &Body) -> Result<Translation, OutOfCodeMemory> {
+pub fn translate(module: &ModuleData, function: u32, body: &Body) -> Result<Translation> {
+    if body.variables as usize > MAX_STEPS {
+        return Err(ModuleError::TooLarge(function).into());
+    }
     let counters = Counters::new(body, module.functions.cell(function));
     let mut translator = Translator {
         module,
@@ -29,10 +36,11 @@ pub fn translate(module: &ModuleData, function: u32, body: &Body) -> Result<Tran
         frame_size: interpreted::size(body.variables, body.transfer_words),
         stack: Operands::new(body.locals.len() as u32),
         detours: Vec::new(),
+        detour_labels: HashMap::new(),
     };
-    translator.translate_function();
+    translator.translate_function().ok_or(ModuleError::TooLarge(function))?;
     let frame_size = translator.frame_size;
-    let stream = translator.stack.out.finish()?;
+    let stream = translator.stack.out.finish().map_err(Error::new)?;
     Ok(Translation {
         stream: stream.words,
         counters,
@@ -63,10 +71,16 @@ struct Translator<'a> {
     stack: Operands,
     /// Edges that need steps of their own, which follow the last block.
     detours: Vec<(Label, BlockIndex, EdgeIndex)>,
+    /// Edges to one target from one stack height share their steps.
+    detour_labels: HashMap<(BlockIndex, u32), Label>,
 }
 
 impl Translator<'_> {
-    fn translate_function(&mut self) {
+    fn check_size(&self) -> Option<()> {
+        (self.stack.out.steps.len() <= MAX_STEPS).then_some(())
+    }
+
+    fn translate_function(&mut self) -> Option<()> {
         let body = self.body;
         body.blocks.ids().for_each(|_| _ = self.stack.out.new_label());
         self.enter();
@@ -76,6 +90,7 @@ impl Translator<'_> {
             for position in block.instrs.range() {
                 self.stack.out.origin = body.offsets[position];
                 self.instr(body.instrs[position]);
+                self.check_size()?;
             }
             self.stack.out.origin = block.exit_offset;
             let first_edge = EdgeIndex(block.edges.start);
@@ -89,12 +104,15 @@ impl Translator<'_> {
                 Exit::Return => self.leave(),
                 Exit::Unreachable => self.stack.step(Action::Unreachable),
             }
+            self.check_size()?;
         }
         for (label, block, edge) in std::mem::take(&mut self.detours) {
             self.stack.out.bind(label);
             self.stack.reset(0);
             self.follow(block, edge, None);
+            self.check_size()?;
         }
+        Some(())
     }
 
     fn enter(&mut self) {
@@ -338,9 +356,12 @@ impl Translator<'_> {
     }
 
     fn detour(&mut self, block: BlockIndex, edge: EdgeIndex) -> Label {
-        let label = self.stack.out.new_label();
-        self.detours.push((label, block, edge));
-        label
+        let key = (self.body.edges[edge].target, self.body.blocks[block].exit_height);
+        *self.detour_labels.entry(key).or_insert_with(|| {
+            let label = self.stack.out.new_label();
+            self.detours.push((label, block, edge));
+            label
+        })
     }
 
     fn branch(&mut self, block: BlockIndex, edge: EdgeIndex) {

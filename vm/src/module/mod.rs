@@ -32,7 +32,8 @@ pub struct Module(pub(crate) Arc<ModuleData>);
 
 pub(crate) struct ModuleData {
     pub engine: Engine,
-    /// A mapped file can change, so whatever is read from here after loading is copied and checked first.
+    /// A mapped file can change, so bodies and names are copied from here before they are checked and used.
+    /// Active data segments are not checked: any bytes are valid ones.
     bytes: Bytes,
     pub declarations: Declarations,
     pub info: ModuleInfo,
@@ -68,7 +69,8 @@ impl Module {
             return Self::load(engine, Box::new(bytes));
         }
         let text = bytes.as_ref().strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes.as_ref());
-        let binary = wat::parse_bytes(text).map_err(|error| ModuleError::Text(error.to_string()))?;
+        let binary = wat::parse_bytes(text)
+            .map_err(|error| ModuleError::Text(error.to_string().replacen("<anon>:", "line ", 1)))?;
         Self::load(engine, Box::new(binary.into_owned()))
     }
 

@@ -1,5 +1,7 @@
 //! The names of functions, read from the name section the first time that one is needed.
 
+use std::fmt::{self, Write};
+
 use hashbrown::HashMap;
 use wasmparser::{BinaryReader, Name, NameSectionReader};
 
@@ -39,14 +41,35 @@ impl ModuleData {
     }
 }
 
+/// A short mangled name can stand for one of any length.
+const MAX_LABEL: usize = 2048;
+
+/// Text that refuses to grow past [`MAX_LABEL`].
+#[derive(Default)]
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        (self.0.len() + text.len() <= MAX_LABEL).then(|| self.0.push_str(text)).ok_or(fmt::Error)
+    }
+}
+
+fn demangle(name: &str) -> Option<String> {
+    let mut text = Bounded::default();
+    match rustc_demangle::try_demangle(name) {
+        Ok(rust) => write!(text, "{rust:#}").ok()?,
+        // The C++ demangler would also read a plain name such as `f` as a type.
+        Err(_) if name.starts_with("_Z") => {
+            cpp_demangle::Symbol::new(name).ok()?.structured_demangle(&mut text, &Default::default()).ok()?;
+        }
+        Err(_) => return None,
+    }
+    Some(text.0)
+}
+
 /// A function's name, demangled and safe to print, or else its index.
 pub fn label(function: u32, name: Option<&str>) -> String {
     let Some(name) = name else { return format!("function {function}") };
-    let demangled = match rustc_demangle::try_demangle(name) {
-        Ok(rust) => Some(format!("{rust:#}")),
-        // The C++ demangler would also read a plain name such as `f` as a type.
-        Err(_) if name.starts_with("_Z") => cpp_demangle::Symbol::new(name).ok().and_then(|cpp| cpp.demangle().ok()),
-        Err(_) => None,
-    };
-    printable(demangled.as_deref().unwrap_or(name))
+    let name = &name[..name.floor_char_boundary(MAX_LABEL)];
+    printable(demangle(name).as_deref().unwrap_or(name))
 }

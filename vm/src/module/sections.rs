@@ -1,9 +1,11 @@
 //! Validates a module's sections and reads them into [`Declarations`].
 
+use std::cell::OnceCell;
+
 use skerry_jit::bytecode::Instr;
 use wasmparser::{
-    AbstractHeapType, DataKind, ElementKind, ExternalKind, Operator, Parser, Payload, Result, TableInit, TypeRef,
-    ValidPayload, Validator,
+    AbstractHeapType, Chunk, DataKind, ElementKind, ExternalKind, Operator, Parser, Payload, Result, TableInit,
+    TypeRef, ValidPayload, Validator,
 };
 
 use super::declarations::DataSegment;
@@ -18,15 +20,32 @@ pub fn read(binary: &[u8]) -> Result<(Declarations, Bodies)> {
     parser.set_features(SUPPORTED);
     let mut validator = Validator::new_with_features(SUPPORTED);
     let (mut declarations, mut bodies) = (Declarations::default(), Bodies::default());
-    for payload in parser.parse_all(binary) {
-        let payload = payload?;
+    let mut rest = binary;
+    loop {
+        let (before, copy) = (parser.clone(), OnceCell::<Vec<u8>>::new());
+        let (mut size, mut payload) = parse_next(&mut parser, rest)?;
+        // Declarations are read once to validate them and again to keep them, and a mapped file can change between.
+        if !matches!(payload, Payload::CodeSectionEntry(_) | Payload::DataSection(_) | Payload::CustomSection(_)) {
+            parser = before;
+            (size, payload) = parse_next(&mut parser, copy.get_or_init(|| rest[..size].to_vec()))?;
+        }
+        rest = &rest[size..];
         match validator.payload(&payload)? {
             ValidPayload::Func(function, body) => bodies.push(function, &body),
+            ValidPayload::End(_) => break,
             _ => declarations.read_section(payload)?,
         }
     }
     bodies.validate_all(binary)?;
     Ok((declarations, bodies))
+}
+
+/// The next payload in `bytes`, which are all that is left, and its size.
+fn parse_next<'a>(parser: &mut Parser, bytes: &'a [u8]) -> Result<(usize, Payload<'a>)> {
+    match parser.parse(bytes, true)? {
+        Chunk::Parsed { consumed, payload } => Ok((consumed, payload)),
+        Chunk::NeedMoreData(_) => unreachable!("the parser has been told that there is no more"),
+    }
 }
 
 impl Declarations {

@@ -77,7 +77,7 @@ impl Bodies {
         self.ranges.len()
     }
 
-    /// Reports the fault that comes first in the module, whichever thread finds it.
+    /// Reports the first faulty body, whichever thread finds it.
     pub fn validate_all(&mut self, binary: &[u8]) -> Result<()> {
         let size: usize = self.ranges.iter().map(|range| range.bytes.len()).sum();
         let helpers = match size / BYTES_PER_THREAD {

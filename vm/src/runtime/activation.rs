@@ -33,24 +33,25 @@ pub enum Failure {
     Panic(Box<dyn Any + Send>),
 }
 
-pub struct Activation {
+pub struct Activation<'a> {
     pub store: *mut StoreCore,
-    /// The lowest address of the guest's stack.
-    pub stack_limit: usize,
+    pub stack: &'a GuestStack,
+    /// The lowest frame while Rust runs for the guest. The store has it too, but may be lent to another thread.
+    pub lowest_frame: Cell<usize>,
     pub fault: Cell<Option<Fault>>,
     pub failure: Cell<Option<Failure>>,
 }
 
 thread_local! {
-    static CURRENT: Cell<*const Activation> = const { Cell::new(null()) };
+    static CURRENT: Cell<*const Activation<'static>> = const { Cell::new(null()) };
 }
 
-impl Activation {
+impl Activation<'_> {
     /// This thread's innermost call into the guest. This is safe to call from a signal handler.
     ///
     /// # Safety
     /// The reference may not be kept beyond that call.
-    pub unsafe fn current<'a>() -> Option<&'a Activation> {
+    pub unsafe fn current<'a>() -> Option<&'a Activation<'a>> {
         // SAFETY: `enter` withdraws an activation before it goes out of scope.
         unsafe { CURRENT.get().as_ref() }
     }
@@ -69,7 +70,7 @@ pub unsafe fn enter(
     // SAFETY: the transfer area is checked to be on the stack and below every live frame; the rest is the caller's word.
     GuestStack::with(|stack| unsafe {
         let (outer, usable) = (Activation::current(), stack.usable());
-        let top = outer.map_or(usable.end, |outer| (*outer.store).header.guest_frame);
+        let top = outer.map_or(usable.end, |outer| outer.lowest_frame.get());
         let transfer = top - function.as_ref().transfer_words as usize * size_of::<u64>();
         if transfer < usable.start || (outer.is_some() && stack.host_is_exhausted()) {
             return Err(Trap::StackExhausted.into());
@@ -79,9 +80,9 @@ pub unsafe fn enter(
         convention.params().zip(&*values).for_each(|((_, passing), &value)| arguments.write(passing, value));
 
         let activation =
-            Activation { store, stack_limit: usable.start, fault: Cell::new(None), failure: Cell::new(None) };
+            Activation { store, stack, lowest_frame: Cell::new(top), fault: Cell::new(None), failure: Cell::new(None) };
         let outer_header = (*store).header;
-        let outer_activation = CURRENT.replace(&activation);
+        let outer_activation = CURRENT.replace(std::ptr::from_ref(&activation).cast());
         (x64::stubs().enter)(arguments.registers, function.as_ptr(), transfer);
         CURRENT.set(outer_activation);
         (*store).header = outer_header;
@@ -89,18 +90,21 @@ pub unsafe fn enter(
         if let Some(fault) = activation.fault.get() {
             let mut error = Error::from(fault.trap);
             error.backtrace_mut().add_fault(&*store, fault, GuestFrame::at(fault.frame));
-            if fault.trap == Trap::StackExhausted && outer.is_none() {
-                stack.trim();
-            }
-            return Err(error);
+            activation.failure.set(Some(Failure::Error(error)));
         }
-        match activation.failure.take() {
-            Some(Failure::Error(error)) => return Err(error),
+        let failure = activation.failure.take();
+        if failure.is_none() {
+            convention.results().zip(values).for_each(|((ty, passing), value)| *value = arguments.read(ty, passing));
+        }
+        let has_overflowed = activation.fault.get().is_some_and(|fault| fault.trap == Trap::StackExhausted);
+        if outer.is_none() && (has_overflowed || stack.has_grown()) {
+            stack.trim();
+        }
+        match failure {
+            Some(Failure::Error(error)) => Err(error),
             Some(Failure::Panic(payload)) => std::panic::resume_unwind(payload),
-            None => {}
+            None => Ok(()),
         }
-        convention.results().zip(values).for_each(|((ty, passing), value)| *value = arguments.read(ty, passing));
-        Ok(())
     })
 }
 

@@ -7,10 +7,10 @@ use skerry_jit::bytecode::Signature;
 use smallvec::SmallVec;
 
 use super::memory::{LinearMemory, checked_copy};
-use super::table::ReferenceTable;
+use super::table::{MAX_ELEMENTS, ReferenceTable};
 use crate::module::{ConstExpr, ConstOp, ElementItems, SegmentMode};
 use crate::store::{Item, StoreCore};
-use crate::{Module, Result, Trap, x64};
+use crate::{Error, Module, Result, TableType, Trap, x64};
 
 pub struct InstanceData {
     pub module: Module,
@@ -147,6 +147,13 @@ impl InstanceData {
 
     fn define_storage(&mut self, store: &mut StoreCore) -> Result<()> {
         let (declarations, info) = (&self.module.0.declarations, &self.module.0.info);
+        let defined_tables = &declarations.tables[declarations.imported.tables..];
+        let elements: u64 = defined_tables.iter().map(TableType::minimum).sum();
+        if elements > MAX_ELEMENTS {
+            return Err(Error::msg(format!(
+                "tables of {elements} elements in all are over the limit of {MAX_ELEMENTS}"
+            )));
+        }
         for (index, value) in (declarations.imported.globals..).zip(&declarations.global_values) {
             let cell = self.slot(info.globals[index].place);
             // SAFETY: the place was laid out for a global's value.

@@ -33,7 +33,7 @@ impl LinearMemory {
         // The kernel aligns a whole number of huge pages to one. A mapping cannot be empty.
         let (reserved, open) =
             if guarded { (HEAP_RESERVATION.next_multiple_of(HUGE_PAGE), size) } else { (size.max(1), size.max(1)) };
-        let mapping = Mapping::reserve(reserved).and_then(|mut mapping| mapping.open(0..open).map(|()| mapping));
+        let mapping = Mapping::reserve(reserved).and_then(|mapping| mapping.open(0..open).map(|()| mapping));
         let mapping = mapping.map_err(|error| Error::msg(format!("cannot reserve a memory: {error}")))?;
         let mut memory = Self { ty, mapping, guarded, extent };
         memory.publish(0, size);

@@ -62,9 +62,18 @@ impl Mapping {
     }
 
     /// Makes whole pages readable and writable.
-    pub fn open(&mut self, range: Range<usize>) -> io::Result<()> {
+    pub fn open(&self, range: Range<usize>) -> io::Result<()> {
         // SAFETY: the range is ours, and nothing loses access.
         Ok(unsafe { mm::mprotect(self.part(&range), range.len(), MprotectFlags::READ | MprotectFlags::WRITE) }?)
+    }
+
+    /// Makes whole pages inaccessible.
+    ///
+    /// # Safety
+    /// Nothing may refer to them.
+    pub unsafe fn close(&self, range: Range<usize>) -> io::Result<()> {
+        // SAFETY: the range is ours, and the caller vouches that it is unused.
+        Ok(unsafe { mm::mprotect(self.part(&range), range.len(), MprotectFlags::empty()) }?)
     }
 
     /// Enlarges a mapping that is open throughout. It may move.

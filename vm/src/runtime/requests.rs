@@ -12,7 +12,7 @@ use super::builtins;
 use super::frame::GuestFrame;
 use crate::store::StoreCore;
 use crate::tiering::{self, PollPoint};
-use crate::{Result, x64};
+use crate::{Result, Trap, x64};
 
 /// The numbers of the requests that stubs make. Lower numbers are builtins.
 pub mod request {
@@ -62,12 +62,13 @@ pub unsafe extern "C" fn serve(a: u64, b: u64, c: u64, d: u64, e: u64, request: 
 /// # Safety
 /// As for [`serve`].
 #[inline]
-unsafe fn answer(activation: &Activation, request: u32, arguments: [u64; 5]) -> Result<u64> {
+unsafe fn answer(activation: &Activation<'_>, request: u32, arguments: [u64; 5]) -> Result<u64> {
     let [first, second, third, ..] = arguments;
     // SAFETY: the stub recorded the running instance's context, and passed what the request describes.
     unsafe {
         let store = &mut *activation.store;
         let context = &*(store.header.caller as *const Context);
+        activation.lowest_frame.set(store.header.guest_frame);
         let frame = |pointer: u64| GuestFrame::at(pointer as usize).unwrap_unchecked();
         let registers = || &mut *(first as *mut SavedRegisters);
         let value = match request {
@@ -88,8 +89,10 @@ unsafe fn answer(activation: &Activation, request: u32, arguments: [u64; 5]) -> 
                 store.header.frame_image = store.frame_image.as_ptr().expose_provenance();
                 let size = size_of_val(&store.frame_image[..]);
                 // The new frame can be far larger than the old, and is written from the bottom up.
-                let fits = stub.caller().unwrap_unchecked().pointer() - activation.stack_limit >= size;
-                return if fits { Ok(size as u64) } else { Err(crate::Trap::StackExhausted.into()) };
+                while stub.caller().unwrap_unchecked().pointer() - activation.stack.usable().start < size {
+                    activation.stack.grow(Some(stub)).then_some(()).ok_or(Trap::StackExhausted)?;
+                }
+                return Ok(size as u64);
             }
             request::CALL_HOST => {
                 let values = CallValues { registers: registers(), transfer: third as *mut u64 };

@@ -9,6 +9,7 @@ use skerry_jit::abi::{HEAP_RESERVATION, STACK_GUARD};
 
 use super::activation::{Activation, Fault};
 use super::code;
+use super::frame::GuestFrame;
 use super::os::Mapping;
 use crate::Trap;
 use crate::x64::{self, InterruptedState};
@@ -19,17 +20,20 @@ const SIGNAL_STACK_GUARD: usize = 4 << 10;
 
 static PREVIOUS: OnceLock<[libc::sigaction; 2]> = OnceLock::new();
 
+fn current_action(signal: c_int) -> libc::sigaction {
+    // SAFETY: an all-zero action is valid, and this only reads the setting.
+    unsafe {
+        let mut action = zeroed();
+        libc::sigaction(signal, null(), &mut action);
+        action
+    }
+}
+
 fn install_handler() {
     static INSTALLED: Once = Once::new();
     // SAFETY: an all-zero `sigaction` is valid, and the previous actions are recorded before ours can run.
     INSTALLED.call_once(|| unsafe {
-        PREVIOUS.get_or_init(|| {
-            SIGNALS.map(|signal| {
-                let mut previous = zeroed();
-                libc::sigaction(signal, null(), &mut previous);
-                previous
-            })
-        });
+        PREVIOUS.get_or_init(|| SIGNALS.map(current_action));
         let mut action: libc::sigaction = zeroed();
         action.sa_sigaction = handle as *const () as usize;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
@@ -51,6 +55,9 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
             && let Some(activation) = Activation::current()
             && let Some(trap) = classify(signal, (*info).si_addr().addr(), state.instruction(), activation)
         {
+            if trap == Trap::StackExhausted && activation.stack.grow(GuestFrame::at(state.frame())) {
+                return;
+            }
             let (instruction, frame, step) = (state.instruction(), state.frame(), state.step());
             activation.fault.set(Some(Fault { trap, instruction, frame, step }));
             state.resume_at(x64::stubs().unwind);
@@ -64,12 +71,13 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
 ///
 /// # Safety
 /// `instruction` must be the faulting instruction, in generated code.
-unsafe fn classify(signal: c_int, address: usize, instruction: usize, activation: &Activation) -> Option<Trap> {
+unsafe fn classify(signal: c_int, address: usize, instruction: usize, activation: &Activation<'_>) -> Option<Trap> {
     if signal == libc::SIGILL {
         // SAFETY: generated code is readable.
         return unsafe { x64::trap_at(instruction) };
     }
-    if (activation.stack_limit - STACK_GUARD..activation.stack_limit).contains(&address) {
+    let limit = activation.stack.usable().start;
+    if (limit - STACK_GUARD..limit).contains(&address) {
         return Some(Trap::StackExhausted);
     }
     let heap = x64::heap_base();
@@ -82,18 +90,21 @@ unsafe fn pass_on(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_voi
     let Some(previous) = PREVIOUS.get().map(|actions| &actions[usize::from(signal != SIGNALS[0])]) else { return };
     // SAFETY: the action's flags say which kind of function it holds.
     unsafe {
+        let was_sent = (*info).si_code <= 0;
         match previous.sa_sigaction {
-            libc::SIG_DFL | libc::SIG_IGN => {
-                // The signal is blocked until this handler returns, and then takes its old course.
-                libc::sigaction(signal, previous, null_mut());
-                libc::raise(signal);
-            }
+            libc::SIG_IGN if was_sent => {}
+            libc::SIG_DFL | libc::SIG_IGN => _ = libc::sigaction(signal, previous, null_mut()),
             handler if previous.sa_flags & libc::SA_SIGINFO != 0 => {
                 std::mem::transmute::<usize, extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void)>(handler)(
                     signal, info, context,
                 );
             }
             handler => std::mem::transmute::<usize, extern "C" fn(c_int)>(handler)(signal),
+        }
+        // A fault happens again on return and meets the default action. A sent signal does not, and the process
+        // would live on with no handler for its guests.
+        if was_sent && current_action(signal).sa_sigaction == libc::SIG_DFL {
+            libc::raise(signal);
         }
     }
 }
@@ -110,7 +121,7 @@ impl SignalStack {
         if current_signal_stack().ss_flags & libc::SS_DISABLE == 0 {
             return Ok(SignalStack { own: None });
         }
-        let mut mapping = Mapping::reserve(SIGNAL_STACK_GUARD + SIGNAL_STACK_SIZE)?;
+        let mapping = Mapping::reserve(SIGNAL_STACK_GUARD + SIGNAL_STACK_SIZE)?;
         mapping.open(SIGNAL_STACK_GUARD..SIGNAL_STACK_GUARD + SIGNAL_STACK_SIZE)?;
         let stack = libc::stack_t { ss_sp: lowest_address(&mapping), ss_flags: 0, ss_size: SIGNAL_STACK_SIZE };
         // SAFETY: the memory is open, and stays mapped until the stack is withdrawn.

@@ -1,16 +1,21 @@
 //! The stack that guest code runs on. Each thread has one, with a guard below it in place of overflow checks.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 
 use skerry_jit::abi::STACK_GUARD;
 
+use super::frame::GuestFrame;
 use super::os::{self, Mapping};
 use super::signals::SignalStack;
 use crate::{Error, Result};
 
-/// Interpreted frames hold every local, so this is far more than compiled code would need for the same depth.
-const STACK_SIZE: usize = 64 << 20;
+const INITIAL_SIZE: usize = 64 << 20;
+/// An interpreted frame holds every local, so a recursion that is shallow for compiled code can still fill the stack.
+/// It then grows, up to this size, until there are as many frames as fit in the 512 KiB that other engines give.
+const MAX_SIZE: usize = 1 << 30;
+const PROMISED_DEPTH: usize = 1 << 15;
+const TOP: usize = STACK_GUARD + MAX_SIZE;
 /// The top of the stack, whose memory is kept after an overflow.
 const RETAINED: usize = 1 << 20;
 /// What a host function, the compiler and a panic may need of the host's stack.
@@ -18,6 +23,8 @@ const HOST_RESERVE: usize = 128 << 10;
 
 pub struct GuestStack {
     mapping: Mapping,
+    /// How much of the mapping, from its top, is open.
+    size: Cell<usize>,
     host_limit: OnceCell<Option<usize>>,
     _signal_stack: SignalStack,
 }
@@ -41,15 +48,35 @@ impl GuestStack {
     }
 
     fn new() -> std::io::Result<GuestStack> {
-        let mut mapping = Mapping::reserve(STACK_GUARD + STACK_SIZE)?;
-        mapping.open(STACK_GUARD..STACK_GUARD + STACK_SIZE)?;
-        Ok(GuestStack { mapping, host_limit: OnceCell::new(), _signal_stack: SignalStack::ensure()? })
+        let mapping = Mapping::reserve(TOP)?;
+        mapping.open(TOP - INITIAL_SIZE..TOP)?;
+        Ok(GuestStack {
+            mapping,
+            size: Cell::new(INITIAL_SIZE),
+            host_limit: OnceCell::new(),
+            _signal_stack: SignalStack::ensure()?,
+        })
     }
 
     /// The addresses that frames may use. The guard is just below.
     pub fn usable(&self) -> Range<usize> {
-        let lowest = self.mapping.start().expose_provenance() + STACK_GUARD;
-        lowest..lowest + STACK_SIZE
+        let top = self.mapping.start().expose_provenance() + TOP;
+        top - self.size.get()..top
+    }
+
+    pub fn has_grown(&self) -> bool {
+        self.size.get() > INITIAL_SIZE
+    }
+
+    /// Opens more of a full stack, unless it is deep enough already. This is safe to call from a signal handler.
+    pub fn grow(&self, innermost: Option<GuestFrame<'_>>) -> bool {
+        let is_shallow = std::iter::successors(innermost, |frame| frame.caller()).nth(PROMISED_DEPTH).is_none();
+        let size = self.size.get() + INITIAL_SIZE;
+        let grows = is_shallow && size <= MAX_SIZE && self.mapping.open(TOP - size..TOP).is_ok();
+        if grows {
+            self.size.set(size);
+        }
+        grows
     }
 
     /// Whether the host's stack is too low for the guest to call the host again.
@@ -62,12 +89,17 @@ impl GuestStack {
             .is_some_and(|limit| (limit..limit + HOST_RESERVE).contains(&here))
     }
 
-    /// Gives back the memory that an overflow touched.
+    /// Gives back the memory that a deep recursion touched.
     ///
     /// # Safety
     /// There may be no frames on the stack.
     pub unsafe fn trim(&self) {
         // SAFETY: without frames, nothing depends on the contents.
-        unsafe { self.mapping.discard(STACK_GUARD..STACK_GUARD + STACK_SIZE - RETAINED) };
+        unsafe {
+            self.mapping.discard(TOP - self.size.get()..TOP - RETAINED);
+            if self.mapping.close(0..TOP - INITIAL_SIZE).is_ok() {
+                self.size.set(INITIAL_SIZE);
+            }
+        }
     }
 }

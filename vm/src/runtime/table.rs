@@ -7,7 +7,7 @@ use skerry_jit::abi::context::Extent;
 use crate::{Error, Result, TableType};
 
 /// The limit that web engines have, so real programs stay below it.
-const MAX_ELEMENTS: u64 = 10_000_000;
+pub const MAX_ELEMENTS: u64 = 10_000_000;
 
 pub struct ReferenceTable {
     ty: TableType,
@@ -25,8 +25,10 @@ impl ReferenceTable {
             let limit = ty.maximum().unwrap_or(u64::MAX).min(MAX_ELEMENTS);
             return Err(Error::msg(format!("a table of {length} elements is over the limit of {limit}")));
         }
-        let mut table = Self { ty, elements: vec![fill; length as usize], extent };
-        table.publish();
+        let mut table = Self { ty, elements: Vec::new(), extent };
+        table
+            .grow(length, fill)
+            .ok_or_else(|| Error::msg(format!("out of memory for a table of {length} elements")))?;
         Ok(table)
     }
 

@@ -24,7 +24,7 @@ pub use stats::{CompilerTotals, TierStats};
 use crate::interpreter::Translation;
 use crate::module::{Function, ModuleData};
 use crate::runtime::frame::GuestFrame;
-use crate::{Error, Log, Module, Result, Tier, x64};
+use crate::{Log, Module, Result, Tier, x64};
 
 /// Where the interpreter's countdown ran out.
 pub enum PollPoint {
@@ -49,7 +49,7 @@ pub fn first_call(module: &Module, cell: usize) -> Result<()> {
     if module.0.engine.config().tier == Tier::Jit && compile::compile(&module.0, function, Entry::Call) {
         return Ok(());
     }
-    let translation = Translation::new(&module.0, function).map_err(Error::new)?;
+    let translation = Translation::new(&module.0, function)?;
     let translation = function.translation.get_or_init(|| translation);
     Policy::new(&module.0, function).start();
     let cell = module.0.functions.cell(function.index);
@@ -80,7 +80,7 @@ pub fn poll(
     };
     consult_policy(module, function, Event::Poll(entry));
     let Entry::Loop(header) = entry else { return None };
-    let code = function.tier.lock().code_for(entry)?.address;
+    let code = function.tier.lock().enter_loop(entry)?;
     module.0.code.count(|stats| &stats.osr_entries);
     log(&module.0, function.index, || format!("OSR entry at {header:?}"));
     transfer::copy_interpreted_frame(frame, function.translated(), image);
@@ -105,7 +105,7 @@ pub fn side_exit(module: &Module, stub: GuestFrame<'_>, registers: &mut SavedReg
             function.translated().counters.count_edge(edge);
             Event::Surprise(&code)
         }
-        None => Event::LeftForOuterLoop(exit.block),
+        None => Event::LeftForOuterLoop(function.translated().loop_at(function.translated().start_of(exit.block))),
     };
     consult_policy(module, function, event);
 }

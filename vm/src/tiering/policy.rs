@@ -32,6 +32,8 @@ pub struct TierState {
     pending: Vec<(Entry, Arc<AtomicU64>)>,
     recompiles: u32,
     has_failed: bool,
+    /// Whether the last loop to be compiled has not been entered since.
+    osr_went_unused: bool,
     /// The ticks so far, those that the countdown was last set to, and when the work is next added up.
     ticks: u64,
     countdown: u64,
@@ -57,7 +59,14 @@ struct Version {
 }
 
 impl TierState {
-    pub fn code_for(&self, entry: Entry) -> Option<&InstalledCode> {
+    /// The address of the code for a loop that the interpreter is about to leave for it.
+    pub fn enter_loop(&mut self, entry: Entry) -> Option<usize> {
+        let address = self.code_for(entry)?.address;
+        self.osr_went_unused = false;
+        Some(address)
+    }
+
+    fn code_for(&self, entry: Entry) -> Option<&InstalledCode> {
         self.versions.iter().map(|version| &*version.code).find(|code| code.entry == entry)
     }
 
@@ -80,6 +89,7 @@ impl TierState {
             return false;
         };
         let replaces = self.code_for(entry).is_some();
+        self.osr_went_unused |= entry != Entry::Call && !replaces;
         self.versions.retain(|version| version.code.entry != entry);
         self.versions.push(Version { code, surprises: 0 });
         replaces
@@ -147,7 +157,7 @@ impl<'a> Policy<'a> {
         let awaits_loop =
             !state.pending.is_empty() || state.versions.iter().any(|version| version.code.entry != Entry::Call);
         state.countdown = match self.config.threshold {
-            _ if state.has_failed || self.config.tier != Tier::Auto => u64::MAX,
+            _ if (state.has_failed && !awaits_loop) || self.config.tier != Tier::Auto => u64::MAX,
             Some(count) => count.into(),
             None if awaits_loop => POLL_INTERVAL,
             None => state.next_check.saturating_sub(state.ticks),
@@ -164,8 +174,8 @@ impl<'a> Policy<'a> {
             Some(count) => (true, u64::from(count).max(1)),
             None => {
                 let Some(is_long_running) = self.settle_account() else { return };
-                let surprises: u64 = self.state.versions.iter().map(|version| version.surprises).sum();
-                (is_long_running, surprises.div_ceil(4).max(1))
+                let surprises: u64 = self.state.versions.iter().map(|version| version.surprises).max().unwrap_or(0);
+                (is_long_running, surprises.div_ceil(3).max(1))
             }
         };
         let is_stale = |version: &&Version| version.surprises >= min_surprises;
@@ -221,6 +231,8 @@ impl<'a> Policy<'a> {
     fn request(&mut self, entry: Entry) {
         let heat = Arc::new(AtomicU64::new(0));
         self.state.pending.push((entry, heat.clone()));
-        self.jobs.push(Job { function: self.function.index, entry, heat });
+        // Loops that end sooner than the function compiles would each get their code too late. One wait settles that.
+        let is_awaited = entry != Entry::Call && self.state.code_for(entry).is_none() && self.state.osr_went_unused;
+        self.jobs.push(Job { function: self.function.index, entry, heat, is_awaited });
     }
 }

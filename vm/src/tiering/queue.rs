@@ -17,6 +17,8 @@ pub struct Job {
     pub entry: Entry,
     /// Grows as the function goes on being interpreted, relative to what compiling it costs.
     pub heat: Arc<AtomicU64>,
+    /// Whether the running thread should do it itself.
+    pub is_awaited: bool,
 }
 
 impl Job {
@@ -62,7 +64,7 @@ impl CompileQueue {
             let spawned = std::thread::Builder::new().name("skerry-compile".into()).spawn(move || shared.work());
             state.threads += usize::from(spawned.is_ok());
         }
-        if state.threads == 0 {
+        if state.threads == 0 || job.is_awaited {
             drop(state);
             return job.run(&module.0);
         }
