@@ -93,8 +93,8 @@ pub struct Options<'a> {
 
 #[derive(Debug, thiserror::Error)]
 pub enum CompileError {
-    #[error("it has more than {} pairs of a block and a value that is live there", tuning::MAX_LIVE_PAIRS)]
-    TooManyLiveValues,
+    #[error("its graph or its sets of live values are over the size limit")]
+    TooLarge,
     #[error("the check after the `{pass}` pass failed: {fault}")]
     FailedCheck { pass: &'static str, fault: String },
 }

@@ -37,7 +37,7 @@ pub fn live_in<V: Id, B: Id>(
             }
         }
         if pairs.len() > MAX_LIVE_PAIRS {
-            return Err(CompileError::TooManyLiveValues);
+            return Err(CompileError::TooLarge);
         }
     }
     Ok(Groups::new(blocks, &pairs))

@@ -1,4 +1,4 @@
-//! Every threshold in the engine. None can change a result.
+//! The thresholds of tiering and of the compiler's heuristics. None can change a result.
 
 // When to compile. Costs are in bytecode instructions interpreted.
 
@@ -47,12 +47,16 @@ pub const COUNT_SMOOTHING: f32 = 0.02;
 
 /// A larger graph gets only the required passes.
 pub const MAX_OPTIMIZED_NODES: usize = 1 << 20;
-/// The most (block, live value) pairs. A function with more stays in the interpreter.
+/// The most inputs of all nodes together, and the most (block, live value) pairs. Past either, which would take
+/// hundreds of megabytes, a function stays in the interpreter.
+pub const MAX_GRAPH_EDGES: usize = 1 << 22;
 pub const MAX_LIVE_PAIRS: usize = 1 << 25;
 /// The most times that decided branches are removed and the graph is swept for dead control.
 pub const MAX_DEAD_CONTROL_SWEEPS: usize = 16;
-/// The most times that a loop phi's facts are narrowed. A range can otherwise shrink by one for ever.
+/// The most times that a phi's facts are narrowed. A range can otherwise shrink by one for ever.
 pub const MAX_PHI_NARROWINGS: u8 = 3;
+/// How deeply rules may call each other on the compiler's own stack.
+pub const MAX_RULE_NESTING: u32 = 32;
 /// The most phis searched to show that a cycle of them carries one value.
 pub const MAX_PHI_CYCLE: usize = 32;
 /// How far up the control chain an equal load or check is looked for.
@@ -66,8 +70,14 @@ pub const MAX_WEB_SIZE: usize = 512;
 
 /// A block is worth moving to if it runs at most this fraction as often.
 pub const COLDER: f32 = 0.6;
-/// A cheap node is hoisted over at most this many blocks: further up it would only be spilled.
+/// A node is hoisted over at most this many blocks, and a cheap one over fewer: further up it would only be spilled.
+pub const MAX_HOIST: u32 = 128;
 pub const MAX_CHEAP_HOIST: u32 = 16;
+
+// Selection.
+
+/// The most addresses that are searched to show that a scaled index is needed by nothing else.
+pub const MAX_SHARED_INDEX_USES: u32 = 8;
 
 // Register allocation.
 
@@ -81,9 +91,26 @@ pub const LIKELY_ACROSS_CALL: f32 = 0.4;
 pub const TOUCHES_FOR_CALLEE_SAVED: f32 = 2.9;
 /// A value stays in a register at a merge if it arrives in one this often.
 pub const USUALLY_IN_REGISTER: f32 = 0.9;
+/// Only this many of the hottest edges have a say in which values start a merge in registers.
+pub const MAX_VOTERS: usize = 12;
+/// What a store costs, and rebuilding a constant, where a reload costs 1.
+pub const STORE_COST: f32 = 0.5;
+pub const REBUILD_COST: f32 = 0.5;
+/// A callee-saved register's original value goes before any value that is wanted more than this.
+pub const PRESERVED_DEMAND: f32 = 1e-3;
+/// A value that can do without a register is given one only if it is wanted this much.
+pub const WORTH_A_REGISTER: f32 = 0.1;
+/// It takes that from another value only if it is wanted this many times more.
+pub const EVICTION_MARGIN: f32 = 8.0;
+/// Frequencies this close count as equal when placing a spill, and the choice with less code wins.
+pub const SPILL_TIE: f32 = 0.05;
 
 // Layout.
 
+/// A jump that falls through saves a whole instruction, where a branch saves only being taken.
+pub const JUMP_BONUS: f32 = 1.2;
+/// A block is the top of a loop if this share of its runs jump back to it.
+pub const LOOP_TOP_SHARE: f32 = 0.7;
 /// A block that runs less often than this, per entry, goes to the end.
 pub const COLD_BLOCK: f32 = 0.005;
 /// A loop that runs this often, per entry, has its top aligned.

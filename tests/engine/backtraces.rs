@@ -70,3 +70,14 @@ fn an_endless_recursion_prints_a_short_backtrace() {
     let printed = printed_backtrace(r#"(func $again (export "run") (param i32) (call $again (local.get 0)))"#);
     assert!(printed.contains("again") && printed.lines().count() < 200, "{} lines", printed.lines().count());
 }
+
+#[test]
+fn a_name_that_demangles_to_gigabytes_is_left_mangled() {
+    // Each template argument names the one before it twice.
+    let doubling: String =
+        ('0'..='9').chain('A'..='V').map(|previous| format!("S_IS{previous}_S{previous}_E")).collect();
+    let engine = Engine::default();
+    let module = Module::new(&engine, format!("(func $_Z1f1AIiiE{doubling} unreachable) (start 0)")).unwrap();
+    let error = skerry::Instance::new(&mut skerry::Store::new(&engine, ()), &module, &[]).unwrap_err();
+    assert!(error.backtrace().unwrap().to_string().ends_with(&doubling));
+}

@@ -3,7 +3,8 @@
 
 use skerry::{Engine, Linker, Module, RefType, Store, Table, TableType, Val};
 
-use crate::script::{check_alone, each};
+use crate::script::{check_alone, each, instantiate_alone};
+use crate::support::mode::Mode;
 
 const COUNT: usize = 20_000;
 const LAST: i32 = COUNT as i32 - 1;
@@ -78,4 +79,56 @@ fn a_table_cannot_pass_ten_million_elements() {
     let mut table_of = |size| Table::new(&mut store, TableType::new(RefType::FUNCREF, size, None), Val::FuncRef(None));
     assert!(table_of(10_000_001).is_err());
     assert!(table_of(10_000_000).is_ok());
+}
+
+#[test]
+fn a_ladder_of_branches_out_of_nested_blocks() {
+    let tests = each(0..COUNT, |n| format!("(br_if {n} (i32.eq (local.get $x) (i32.const {n})))"));
+    let body = "block ".repeat(COUNT) + &tests + &format!("end {ADD_ONE}").repeat(COUNT);
+    check_alone(&function(&body), steps! { run(0) => [LAST + 1]; run(LAST - 9) => [10]; });
+}
+
+#[test]
+fn many_loops_over_a_deep_operand_stack() {
+    let (values, loops) = ("local.get $x ".repeat(2000), "(loop (br_if 0 (i32.eqz (local.get $x))))".repeat(2000));
+    check_alone(
+        &function(&format!("{values} {loops} {} local.set $sum", "i32.add ".repeat(1999))),
+        steps! { run(2) => [4000]; },
+    );
+}
+
+#[test]
+fn many_branches_that_carry_a_thousand_values() {
+    let (types, values) = ("i32 ".repeat(1000), "i32.const 1 ".repeat(1001));
+    let branches = "(br_if 0 (local.get $x))".repeat(9000);
+    let text = function(&format!(
+        "(block (result {types}) {values} {branches} drop) {} local.set $sum",
+        "i32.add ".repeat(999)
+    ));
+    let engine = Mode::Interp.engine();
+    instantiate_alone(&engine, &Module::new(&engine, text).unwrap()).follow(&steps! { run(1) => [1000]; });
+}
+
+#[test]
+fn a_function_past_the_compilers_limit_is_interpreted() {
+    let types = "i32 ".repeat(1000);
+    let body = format!(
+        "{} {} {} local.set $sum",
+        "local.get $x ".repeat(1000),
+        "call $pass ".repeat(2500),
+        "i32.add ".repeat(999)
+    );
+    let pass = format!("(func $pass (param {types}) (result {types}) {})", each(0..1000, |n| format!("local.get {n}")));
+    let engine = Mode::Jit.engine();
+    let module = Module::new(&engine, pass + &function(&body)).unwrap();
+    instantiate_alone(&engine, &module).follow(&steps! { run(3) => [3000]; });
+    assert_eq!(module.tier_stats().failed, 1);
+}
+
+#[test]
+fn a_modules_tables_cannot_pass_ten_million_elements_together() {
+    let engine = Engine::default();
+    let module = Module::new(&engine, "(table 6_000_000 funcref)".repeat(2)).unwrap();
+    let error = Linker::new(&engine).instantiate(&mut Store::new(&engine, ()), &module).unwrap_err();
+    assert!(error.to_string().contains("over the limit"), "{error}");
 }

@@ -2,9 +2,13 @@
 
 use std::io::Write;
 use std::os::unix::fs::FileExt;
+use std::sync::{Barrier, Mutex};
 
 use memmap2::Mmap;
-use skerry::{Engine, ExternRef, Instance, Module, Store, Val};
+use skerry::{
+    AsContext, AsContextMut, Caller, Engine, ExternRef, Func, Instance, Module, Store, StoreContext, StoreContextMut,
+    Val,
+};
 
 use crate::script::{check, instantiate_alone};
 use crate::support::guest::Guest;
@@ -120,4 +124,58 @@ fn a_body_rewritten_after_validation_is_not_trusted() {
             assert_eq!(early.call(&mut store, 1).unwrap(), 34);
         }
     });
+}
+
+#[test]
+fn a_context_that_lends_two_stores_cannot_mix_them() {
+    struct Two(Store<()>, Store<()>);
+    impl AsContext for Two {
+        type Data = ();
+        fn as_context(&self) -> StoreContext<'_, ()> {
+            self.0.as_context()
+        }
+    }
+    impl AsContextMut for Two {
+        fn as_context_mut(&mut self) -> StoreContextMut<'_, ()> {
+            self.1.as_context_mut()
+        }
+    }
+    let engine = Engine::default();
+    let module = Module::new(&engine, r#"(func (export "run"))"#).unwrap();
+    let mut two = Two(Store::new(&engine, ()), Store::new(&engine, ()));
+    let run = Instance::new(&mut two.0, &module, &[]).unwrap().get_typed_func::<(), ()>(&two.0, "run").unwrap();
+    assert!(run.call(&mut two, ()).is_err());
+    assert!(run.func().call(&mut two, &[], &mut []).is_err());
+}
+
+#[test]
+fn a_store_lent_to_another_thread_does_not_bring_that_threads_stack_with_it() {
+    let engine = Engine::default();
+    let module = Module::new(
+        &engine,
+        r#"(import "" "host" (func $host (param i32))) (func (export "run") (param i32) (call $host (local.get 0)))"#,
+    )
+    .unwrap();
+    let start = move |store: &mut Store<()>, host: Func| {
+        Instance::new(&mut *store, &module, &[host.into()]).unwrap().get_typed_func::<i32, ()>(store, "run").unwrap()
+    };
+    let (mut lent, mut other) = (Store::new(&engine, ()), Store::new(&engine, ()));
+    let inner = Func::wrap(&mut other, |_: i32| ());
+    let (run_other, other, meeting) = (start(&mut other, inner), Mutex::new(other), Barrier::new(2));
+    let host = Func::wrap(&mut lent, move |mut caller: Caller<'_, ()>, is_borrower: i32| {
+        if is_borrower == 1 {
+            meeting.wait();
+            meeting.wait();
+            return Ok(());
+        }
+        let run = caller.get_export("run").unwrap().into_func().unwrap();
+        std::thread::scope(|scope| {
+            let borrower = scope.spawn(|| run.call(&mut caller, &[Val::I32(1)], &mut []));
+            meeting.wait();
+            let outcome = run_other.call(&mut *other.lock().unwrap(), 0);
+            meeting.wait();
+            outcome.and(borrower.join().unwrap())
+        })
+    });
+    start(&mut lent, host).call(&mut lent, 0).unwrap();
 }

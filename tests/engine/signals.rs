@@ -83,3 +83,10 @@ fn with_guard_pages_disabled_a_bad_access_raises_no_signal() {
     assert_eq!(fatal_signal(Mode::Eager, trap_without_a_handler), Some(libc::SIGSEGV));
     assert_eq!(fatal_signal(Mode::EagerChecked, trap_without_a_handler), None);
 }
+
+#[test]
+fn a_fault_signal_that_is_sent_ends_the_process_and_not_just_its_handler() {
+    // SAFETY: only a child process raises it.
+    let signal = fatal_signal(Mode::Default, |_| _ = unsafe { libc::raise(libc::SIGSEGV) });
+    assert_eq!(signal, Some(libc::SIGSEGV));
+}

@@ -93,3 +93,15 @@ fn changing_tier_at_the_stack_limit_works_or_traps() {
         assert_eq!(outcomes.last(), Some(&finished));
     });
 }
+
+#[test]
+fn a_shallow_recursion_fits_however_many_locals_it_declares() {
+    let module = format!(
+        r#"(func $depth (export "depth") (param i32) (result i32) (local {})
+          (if (result i32) (local.get 0)
+            (then (i32.add (call $depth (i32.sub (local.get 0) (i32.const 1))) (i32.const 1)))
+            (else (i32.const 0))))"#,
+        "i64 ".repeat(1000)
+    );
+    check_alone(&module, steps! { depth(10_000) => [10_000]; });
+}

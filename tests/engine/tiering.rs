@@ -140,3 +140,15 @@ fn one_module_tiers_up_under_several_threads() {
         });
     });
 }
+
+#[test]
+fn loops_that_each_end_before_the_function_compiles_do_not_each_compile_it() {
+    let counted = "(local.set 1 (local.get 0)) (loop (br_if 0 (local.tee 1 (i32.sub (local.get 1) (i32.const 1)))))";
+    let engine = Engine::default();
+    let module =
+        Module::new(&engine, format!(r#"(func (export "run") (param i32) (local i32) {})"#, counted.repeat(1500)))
+            .unwrap();
+    instantiate_alone(&engine, &module).follow(&steps! { run(200_000) => []; });
+    engine.wait_for_compiles();
+    assert!((1..=2).contains(&module.tier_stats().osr_compiled), "{:?}", module.tier_stats());
+}

@@ -14,7 +14,10 @@ use crate::abi::registers::CALLEE_SAVED;
 use crate::ids::IdVec;
 use crate::machine::{Constraint, InstId, MachineCode, MachineOp, Operand, Role, Value, ValueKind};
 use crate::schedule::{BlockId, Cfg};
-use crate::tuning::{LIKELY_ACROSS_CALL, TOUCHES_FOR_CALLEE_SAVED};
+use crate::tuning::{
+    EVICTION_MARGIN, LIKELY_ACROSS_CALL, PRESERVED_DEMAND, REBUILD_COST, STORE_COST, TOUCHES_FOR_CALLEE_SAVED,
+    WORTH_A_REGISTER,
+};
 use crate::x64::{Class, Reg, RegSet};
 
 pub fn allocate(code: &MachineCode, cfg: &Cfg, demands: &Demands, webs: &Webs) -> Allocation {
@@ -109,9 +112,9 @@ impl<'a> Allocator<'a> {
     fn eviction_cost(&self, reg: Reg) -> f32 {
         let urgency = self.wanted[reg.index()].urgency(self.code.first_inst(self.block));
         match self.code.values[self.file.holder(reg)].kind {
-            ValueKind::Preserved(_) => 1e-3 * self.urgency_now(1.0),
-            ValueKind::Constant(_) => urgency * 0.5,
-            ValueKind::Computed => urgency * if self.file.dirty.contains(reg) { 1.5 } else { 1.0 },
+            ValueKind::Preserved(_) => PRESERVED_DEMAND * self.urgency_now(1.0),
+            ValueKind::Constant(_) => urgency * REBUILD_COST,
+            ValueKind::Computed => urgency * if self.file.dirty.contains(reg) { 1.0 + STORE_COST } else { 1.0 },
         }
     }
 
@@ -139,7 +142,7 @@ impl<'a> Allocator<'a> {
                 self.preferences.touches(self.webs.of(value))
                     >= TOUCHES_FOR_CALLEE_SAVED * self.cfg.frequency(self.block).min(1.0)
             }
-            _ => cost * 8.0 < self.urgency_now(demand.soon),
+            _ => cost * EVICTION_MARGIN < self.urgency_now(demand.soon),
         };
         if pays {
             self.evict(reg);
@@ -238,7 +241,7 @@ impl<'a> Allocator<'a> {
     /// Moves the value in `reg` to one of the `allowed` registers if that is worthwhile, and otherwise evicts it.
     fn relocate(&mut self, reg: Reg, allowed: RegSet) -> Option<Reg> {
         let (value, wanted) = (self.file.holder(reg), self.wanted[reg.index()]);
-        if matches!(self.code.insts[self.inst].op, MachineOp::Call(_)) && wanted.demand.soon > 0.1 {
+        if matches!(self.code.insts[self.inst].op, MachineOp::Call(_)) && wanted.demand.soon > WORTH_A_REGISTER {
             self.claim_callee_saved(value, wanted.demand, allowed);
         }
         let refuge = self
@@ -301,9 +304,11 @@ impl<'a> Allocator<'a> {
         let allowed = allowed & self.code.class(value).registers();
         let has_room = || {
             !(self.file.free() & allowed).is_empty()
-                || self.cheapest_to_evict(allowed).is_some_and(|(_, cost)| cost * 8.0 < self.urgency_now(later.soon))
+                || self
+                    .cheapest_to_evict(allowed)
+                    .is_some_and(|(_, cost)| cost * EVICTION_MARGIN < self.urgency_now(later.soon))
         };
-        self.code.constant(value).is_some() || (later.soon > 0.1 && has_room())
+        self.code.constant(value).is_some() || (later.soon > WORTH_A_REGISTER && has_room())
     }
 
     /// Frees the registers of values that die here. Returns the one that the result would best reuse.

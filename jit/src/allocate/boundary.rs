@@ -8,7 +8,7 @@ use super::demand::Demand;
 use super::registers::RegisterFile;
 use crate::machine::{Value, ValueKind};
 use crate::schedule::BlockId;
-use crate::tuning::USUALLY_IN_REGISTER;
+use crate::tuning::{MAX_VOTERS, STORE_COST, USUALLY_IN_REGISTER};
 use crate::x64::{Reg, RegSet};
 
 /// A value that might start a merge in a register.
@@ -30,9 +30,6 @@ impl Candidate {
         Candidate { value, demand, usual: None, in_register: 0.0, dirty: 0.0, lacks_slot: false }
     }
 }
-
-/// Only this many of the hottest edges have a say in which values start a merge in registers.
-const MAX_VOTERS: usize = 12;
 
 impl Allocator<'_> {
     pub(super) fn enter_block(&mut self) {
@@ -144,7 +141,7 @@ impl Allocator<'_> {
             // It must be back by the return, but a call on the way would probably take its register again.
             ValueKind::Preserved(_) if !self.cfg.is_loop(self.block) => 1.0 - self.demands.call_ahead[self.block],
             ValueKind::Preserved(_) => 0.0,
-            _ => candidate.demand.soon + 0.5 * candidate.dirty,
+            _ => candidate.demand.soon + STORE_COST * candidate.dirty,
         };
         candidate.in_register >= USUALLY_IN_REGISTER || 1.0 - candidate.in_register < cost_without
     }

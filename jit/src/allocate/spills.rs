@@ -12,6 +12,7 @@ use super::{Allocation, Location, Move};
 use crate::ids::{Groups, IdVec};
 use crate::machine::{InstId, Role, Value};
 use crate::schedule::BlockId;
+use crate::tuning::SPILL_TIE;
 use crate::x64::Reg;
 
 #[derive(Clone, Copy)]
@@ -93,7 +94,7 @@ fn place_stores(allocator: &Allocator<'_>) -> Vec<(InstId, Move)> {
         let points = dominators.filter(|&block| block != defined_in).filter_map(at_start).chain(at_definition);
         let coldest = points.min_by(|a, b| cfg.frequency(a.0).total_cmp(&cfg.frequency(b.0)));
         // At equal cost, one store is less code than several.
-        let margin = if all.count > 1 { 1.05 } else { 0.95 };
+        let margin = if all.count > 1 { 1.0 + SPILL_TIE } else { 1.0 - SPILL_TIE };
         if let Some((_, (inst, reg))) = coldest.filter(|&(block, _)| cfg.frequency(block) < margin * all.frequency) {
             moves.push((inst, store(value, reg)));
             evictions[value] = None;

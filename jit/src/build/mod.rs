@@ -21,7 +21,7 @@ use crate::graph::{Estimate, FrameState, Graph, NodeId, Op, Slice};
 use crate::ids::{Id, IdVec};
 use crate::operator::{Trap, Type};
 use crate::simplify::Simplifier;
-use crate::tuning::MAX_PEELED_GROWTH;
+use crate::tuning::{MAX_GRAPH_EDGES, MAX_PEELED_GROWTH};
 use crate::{CompileError, Entry, Request};
 
 pub fn build(request: &Request<'_>, nodes: &mut Simplifier) -> Result<(), CompileError> {
@@ -48,7 +48,6 @@ pub fn build(request: &Request<'_>, nodes: &mut Simplifier) -> Result<(), Compil
         None => builder.build_from_call(&request.module.signature_of(request.function).params),
         Some(header) => builder.build_from_loop(header),
     }
-    Ok(())
 }
 
 /// An edge that waits for its target: its control, then the values of the live variables and the operand stack.
@@ -81,7 +80,7 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn build_from_call(&mut self, params: &[Type]) {
+    fn build_from_call(&mut self, params: &[Type]) -> Result<(), CompileError> {
         for local in self.variables.live_locals(Body::ENTRY) {
             let ty = self.body.locals[local.index()];
             self.values[local] = if local.index() < params.len() {
@@ -91,14 +90,14 @@ impl<'a> Builder<'a> {
             };
         }
         self.arrive(Body::ENTRY, 0);
-        self.build_blocks(Body::ENTRY, self.end());
+        self.build_blocks(Body::ENTRY, self.end())
     }
 
     /// Starts at a loop that the interpreter is running. The one parameter points to a copy of its frame.
     ///
     /// Entering an inner loop from outside would give the loops around it a second entry. Instead the rest of each
     /// one's current iteration is built first, as straight code that then enters a clean copy of the whole loop.
-    fn build_from_loop(&mut self, mut header: BlockIndex) {
+    fn build_from_loop(&mut self, mut header: BlockIndex) -> Result<(), CompileError> {
         let body = self.body;
         let image = self.nodes.add(Op::Projection(0), Some(Type::I64), &[Graph::START]);
         let read = |builder: &mut Self, variable: Variable, ty: Type| {
@@ -121,10 +120,10 @@ impl<'a> Builder<'a> {
                 break;
             }
             budget -= size;
-            self.build_blocks(header, end);
+            self.build_blocks(header, end)?;
             header = outer;
         }
-        self.build_blocks(header, self.end());
+        self.build_blocks(header, self.end())?;
         // Past the budget, the interpreter takes over at the next outer header and is given code for that loop.
         while let Some(outer) = body.blocks[header].enclosing_loop {
             if let Some(arrival) = self.merge_arrivals(outer) {
@@ -132,18 +131,23 @@ impl<'a> Builder<'a> {
             }
             header = outer;
         }
+        Ok(())
+    }
+
+    fn check_size(&self) -> Result<(), CompileError> {
+        if self.nodes.graph.edge_count() > MAX_GRAPH_EDGES { Err(CompileError::TooLarge) } else { Ok(()) }
     }
 
     fn end(&self) -> BlockIndex {
         BlockIndex::new(self.body.blocks.len())
     }
 
-    fn build_blocks(&mut self, start: BlockIndex, end: BlockIndex) {
+    fn build_blocks(&mut self, start: BlockIndex, end: BlockIndex) -> Result<(), CompileError> {
         for block in (start.0..end.0).map(BlockIndex) {
             if let Some(arrival) = self.merge_arrivals(block) {
                 let start =
                     if self.body.blocks[block].loop_end.is_some() { self.open_loop(block, arrival) } else { arrival };
-                self.build_block(block, start);
+                self.build_block(block, start)?;
             }
             let ends_here =
                 |open: &mut OpenLoop<'_>| self.body.blocks[open.header].loop_end == Some(BlockIndex(block.0 + 1));
@@ -151,9 +155,10 @@ impl<'a> Builder<'a> {
                 self.close_loop(open);
             }
         }
+        Ok(())
     }
 
-    fn build_block(&mut self, index: BlockIndex, start: Arrival<'a>) {
+    fn build_block(&mut self, index: BlockIndex, start: Arrival<'a>) -> Result<(), CompileError> {
         let (body, live) = (self.body, self.variables.live_at(index));
         let block = &body.blocks[index];
         self.control = start.control;
@@ -163,6 +168,7 @@ impl<'a> Builder<'a> {
         for position in block.instrs.range() {
             self.nodes.graph.origin = body.offsets[position];
             self.instr(body.instrs[position]);
+            self.check_size()?;
         }
         self.nodes.graph.origin = block.exit_offset;
         match block.exit {
@@ -179,6 +185,7 @@ impl<'a> Builder<'a> {
             }
             Exit::Unreachable => _ = self.nodes.add(Op::Trap(Trap::Unreachable), None, &[self.control]),
         }
+        self.check_size()
     }
 
     fn pop(&mut self) -> NodeId {
@@ -251,11 +258,14 @@ impl<'a> Builder<'a> {
     /// Until the loop is closed its back inputs are the start node, about which nothing is known.
     fn open_loop(&mut self, header: BlockIndex, entry: Arrival<'a>) -> Arrival<'a> {
         let trips = Estimate::new(self.estimates.trips(header));
+        // A loop cannot reach the operand stack below its parameters.
+        let first_parameter = entry.values.len() - self.body.loop_parameters(header) as usize;
         let control = self.nodes.add(Op::Loop { trips }, None, &[entry.control, Graph::START]);
         let (live, values) =
             (self.variables.live_at(header), self.snapshots.alloc_extend(entry.values.iter().copied()));
         for (column, value) in values.iter_mut().enumerate() {
-            if live.get(column).is_none_or(|&variable| self.variables.is_written_in_loop(self.body, header, variable)) {
+            let is_written = |&variable| self.variables.is_written_in_loop(self.body, header, variable);
+            if live.get(column).map_or(column >= first_parameter, is_written) {
                 *value = self.nodes.add(Op::Phi, self.nodes.graph.value_type(*value), &[control, *value, Graph::START]);
             }
         }

@@ -41,7 +41,7 @@ impl Variables {
         variables.writers = accesses.definitions;
         let carried = |target: BlockIndex| variables.live[target].len() + body.blocks[target].height as usize;
         if body.edges.values().map(|edge| carried(edge.target)).sum::<usize>() > MAX_LIVE_PAIRS {
-            return Err(CompileError::TooManyLiveValues);
+            return Err(CompileError::TooLarge);
         }
         Ok(variables)
     }

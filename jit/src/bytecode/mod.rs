@@ -150,6 +150,11 @@ impl Body {
         (instrs + blocks.end.0 - blocks.start.0) as usize
     }
 
+    /// How many values each edge to `header` carries. The block before it ends with one.
+    pub fn loop_parameters(&self, header: BlockIndex) -> u32 {
+        self.edges[EdgeIndex(self.blocks[header].edges.start - 1)].carried
+    }
+
     /// The innermost loop that holds `block`, which may be its header.
     pub fn innermost_loop(&self, block: BlockIndex) -> Option<BlockIndex> {
         self.blocks[block].loop_end.map(|_| block).or(self.blocks[block].enclosing_loop)

@@ -7,10 +7,7 @@ use crate::allocate::Allocation;
 use crate::ids::IdVec;
 use crate::machine::{MachineCode, MachineOp};
 use crate::schedule::{BlockId, Cfg};
-use crate::tuning::COLD_BLOCK;
-
-/// A jump that falls through saves a whole instruction, where a branch saves only being taken.
-const JUMP_BONUS: f32 = 1.2;
+use crate::tuning::{COLD_BLOCK, JUMP_BONUS};
 
 #[derive(Default)]
 pub struct Layout {

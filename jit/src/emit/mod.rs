@@ -16,7 +16,7 @@ use crate::ids::IdVec;
 use crate::machine::{AddressShape, Base, InstId, MachineCode, MachineOp, Shape, Test};
 use crate::operator::{Condition, Type};
 use crate::schedule::{BlockId, Cfg};
-use crate::tuning::{ALIGNED_LOOP, LOOP_ALIGNMENT};
+use crate::tuning::{ALIGNED_LOOP, LOOP_ALIGNMENT, LOOP_TOP_SHARE};
 use crate::x64::forms::{self, Alu};
 use crate::x64::{Address, Assembler, Cc, Class, Label, Position, Reg, Source, Width, calls, operators};
 
@@ -57,7 +57,10 @@ fn loop_tops(Finished { cfg, layout, .. }: Finished<'_>) -> IdVec<BlockId, bool>
             jumps_back[layout.destinations[to]] += cfg.frequency(from) * cfg.probability(from, to);
         }
     }
-    jumps_back.iter().map(|(block, &jumps)| jumps >= ALIGNED_LOOP && jumps >= 0.7 * cfg.frequency(block)).collect()
+    jumps_back
+        .iter()
+        .map(|(block, &jumps)| jumps >= ALIGNED_LOOP && jumps >= LOOP_TOP_SHARE * cfg.frequency(block))
+        .collect()
 }
 
 fn slot_address(slot: u32) -> Address {

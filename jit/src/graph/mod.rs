@@ -77,6 +77,11 @@ impl Graph {
         self.nodes.len()
     }
 
+    /// The number of inputs that nodes have ever had, which is what the graph's memory grows with.
+    pub fn edge_count(&self) -> usize {
+        self.inputs.len()
+    }
+
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
         self.nodes.ids()
     }

@@ -93,11 +93,11 @@ impl Cfg {
                 _ => 1.0,
             };
             let frequency = factor * forward.map(|&predecessor| self.frequency(predecessor)).sum::<f32>();
+            let frequency = frequency.clamp(FREQUENCY_RANGE.0, FREQUENCY_RANGE.1);
             let parent = self.dominators.parent(block);
             let mut candidates = std::iter::once(parent).chain(self.colder_dominators(parent, Cfg::ENTRY));
             let colder_dominator = candidates.find(|&dominator| self.frequency(dominator) <= COLDER * frequency);
             drop(candidates);
-            let frequency = frequency.clamp(FREQUENCY_RANGE.0, FREQUENCY_RANGE.1);
             self.blocks[block] = Block { frequency, colder_dominator, ..self.blocks[block] };
         }
     }

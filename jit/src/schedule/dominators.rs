@@ -1,6 +1,6 @@
-//! The dominator tree (Cooper, Harvey and Kennedy), for any graph whose blocks are numbered in reverse postorder.
+//! The dominator tree, for any graph whose blocks are numbered in reverse postorder.
 //!
-//! The tree can be as deep as the function is long, so no query walks it a step at a time.
+//! The tree can be as deep as the function is long, so nothing walks it a step at a time.
 
 use super::{BlockId, Cfg};
 use crate::ids::{Groups, IdVec};
@@ -22,24 +22,56 @@ pub struct Dominators {
 }
 
 impl Dominators {
+    /// Forward edges alone give the tree, unless some loop has a second entry. The back edge of such a loop does not
+    /// pass its header's supposed dominator; what the two do share is then added as a predecessor, and the tree redone.
     pub fn new(blocks: usize, predecessors: &Groups<BlockId, BlockId>) -> Dominators {
-        let mut tree: IdVec<BlockId, TreeNode> = IdVec::filled(TreeNode { size: 1, ..TreeNode::default() }, blocks);
-        let parents = immediate_dominators(blocks, predecessors);
+        let mut bypasses: IdVec<BlockId, Option<BlockId>> = IdVec::filled(None, blocks);
+        loop {
+            let mut dominators = Dominators::default();
+            for block in bypasses.ids() {
+                let forward = predecessors[block].iter().copied().filter(|&from| from < block).chain(bypasses[block]);
+                dominators.add_child(forward.reduce(|a, b| dominators.common(a, b)));
+            }
+            dominators.number();
+            let mut is_settled = true;
+            for block in bypasses.ids() {
+                let parent = dominators.parent(block);
+                let shared = predecessors[block].iter().filter(|&&from| !dominators.dominates(parent, from));
+                if let Some(shared) = shared.map(|&from| dominators.common(parent, from)).min() {
+                    (bypasses[block], is_settled) = (Some(shared), false);
+                }
+            }
+            if is_settled {
+                return dominators;
+            }
+        }
+    }
+
+    /// Adds the next block, which is the entry if it has no parent.
+    fn add_child(&mut self, parent: Option<BlockId>) {
+        let node = parent.map_or_else(TreeNode::default, |parent| {
+            let (near, middle) = (self.tree[parent], self.tree[self.tree[parent].skip]);
+            let hops_are_equal = near.depth - middle.depth == middle.depth - self.tree[middle.skip].depth;
+            let skip = if hops_are_equal { middle.skip } else { parent };
+            TreeNode { parent, skip, depth: near.depth + 1, ..TreeNode::default() }
+        });
+        self.tree.push(TreeNode { size: 1, ..node });
+    }
+
+    fn number(&mut self) {
+        let tree = &mut self.tree;
         for block in tree.ids().rev().filter(|&block| block != Cfg::ENTRY) {
-            tree[parents[block]].size += tree[block].size;
+            let TreeNode { parent, size, .. } = tree[block];
+            tree[parent].size += size;
         }
         // The preorder number that each block's next child gets.
-        let mut next_child: IdVec<BlockId, u32> = IdVec::filled(1, blocks);
+        let mut next_child: IdVec<BlockId, u32> = IdVec::filled(1, tree.len());
         for block in tree.ids().skip(1) {
-            let (parent, size) = (parents[block], tree[block].size);
-            let (near, middle) = (tree[parent], tree[tree[parent].skip]);
-            let skip =
-                if near.depth - middle.depth == middle.depth - tree[middle.skip].depth { middle.skip } else { parent };
-            tree[block] = TreeNode { parent, skip, depth: near.depth + 1, preorder: next_child[parent], size };
+            let TreeNode { parent, size, .. } = tree[block];
+            tree[block].preorder = next_child[parent];
             next_child[block] = next_child[parent] + 1;
             next_child[parent] += size;
         }
-        Dominators { tree }
     }
 
     /// The immediate dominator. The entry is its own.
@@ -68,33 +100,15 @@ impl Dominators {
 
     /// The nearest block that dominates both.
     pub fn common(&self, first: BlockId, second: BlockId) -> BlockId {
-        self.nearest(first, |candidate| self.dominates(candidate, second))
-    }
-}
-
-fn immediate_dominators(blocks: usize, predecessors: &Groups<BlockId, BlockId>) -> IdVec<BlockId, BlockId> {
-    let mut parents: IdVec<BlockId, BlockId> = IdVec::filled(Cfg::ENTRY, blocks);
-    let mut sources = Vec::new();
-    for round in 0.. {
-        let mut changed = false;
-        for block in parents.ids().skip(1) {
-            sources.extend(predecessors[block].iter().filter(|&&predecessor| round > 0 || predecessor < block));
-            // Latest first, the common dominator climbs each stretch of the tree once however many edges merge.
-            sources.sort_unstable_by(|a: &BlockId, b| b.cmp(a));
-            let common = sources.drain(..).reduce(|mut a, mut b| {
-                while a != b {
-                    if a > b { a = parents[a] } else { b = parents[b] }
-                }
-                a
-            });
-            let common = common.expect("every block is reached by a forward edge");
-            changed |= std::mem::replace(&mut parents[block], common) != common;
+        let depth = self.tree[first].depth.min(self.tree[second].depth);
+        let [mut a, mut b] = [first, second].map(|block| self.nearest(block, |above| self.tree[above].depth <= depth));
+        while a != b {
+            let (from_a, from_b) = (self.tree[a], self.tree[b]);
+            (a, b) =
+                if from_a.skip == from_b.skip { (from_a.parent, from_b.parent) } else { (from_a.skip, from_b.skip) };
         }
-        if !changed && round > 0 {
-            break;
-        }
+        a
     }
-    parents
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{BlockId, Cfg, Schedule, is_cheap};
 use crate::graph::{Graph, NodeId, Use};
 use crate::ids::IdVec;
-use crate::tuning::{COLDER, MAX_CHEAP_HOIST};
+use crate::tuning::{COLDER, MAX_CHEAP_HOIST, MAX_HOIST};
 
 pub fn place_nodes(graph: &mut Graph, schedule: &mut Schedule) {
     let floating = place_early(graph, schedule);
@@ -86,7 +86,10 @@ impl Placer<'_> {
         }
         // Sinking any other node keeps all its inputs alive in place of its result.
         let start = if cfg.frequency(latest) <= COLDER * cfg.frequency(home) { latest } else { home };
-        cfg.colder_dominators(start, earliest).last().unwrap_or(start)
+        cfg.colder_dominators(start, earliest)
+            .take_while(|block| start.0 - block.0 <= MAX_HOIST)
+            .last()
+            .unwrap_or(start)
     }
 
     /// Where the bytecode had `node`: ids follow bytecode order, so in the last dominator that began before it.

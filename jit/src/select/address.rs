@@ -8,6 +8,7 @@ use crate::abi::registers::CONTEXT;
 use crate::graph::{Field, Graph, NodeId, Op, Slice};
 use crate::machine::{AddressShape, Base, Constraint, Role};
 use crate::operator::{BinaryOp, Sign, Type};
+use crate::tuning::MAX_SHARED_INDEX_USES;
 use crate::x64::Space;
 
 const MAX_SHIFT: u64 = 3;
@@ -109,9 +110,8 @@ impl Selector<'_> {
     }
 
     fn only_feeds_addresses(&self, node: NodeId) -> bool {
-        const MAX_USES: u32 = 8;
         let is_address = |user: NodeId| self.labels[user].uses == self.labels[user].address_uses;
-        self.labels[node].uses <= MAX_USES
+        self.labels[node].uses <= MAX_SHARED_INDEX_USES
             && self.is_as_hot(node)
             && self.graph.uses(node).all(|used| self.graph.op(used.user).floats() && is_address(used.user))
     }

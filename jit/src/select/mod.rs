@@ -2,7 +2,7 @@
 //!
 //! Nodes are visited last to first, so a node's users have all been selected before it. A user may fold an input
 //! into itself, as an address, an immediate, a memory operand or a comparison; a node that nothing has asked for in a
-//! register by its turn needs no instruction. Selection only chooses instructions. All algebra is the simplifier's.
+//! register by its turn needs no instruction. Selection only chooses instructions, and leaves the graph as it is.
 
 mod address;
 mod calls;

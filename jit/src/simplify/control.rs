@@ -93,7 +93,7 @@ fn remove_merge_inputs(s: &mut Simplifier, region: NodeId, is_dead: impl Fn(Node
         s.enqueue(phi);
     }
     dead.iter().for_each(|&position| s.graph.swap_remove_input(region, position));
-    // A loop that is still reached has lost its back edge, or, if it had several entries, is entered only by that.
+    // A loop is left with one input, so it is a loop no more.
     s.graph.set_op(region, Op::Region);
     s.enqueue(region);
 }

@@ -23,6 +23,8 @@ mod rules;
 #[cfg(test)]
 pub mod tests;
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
@@ -31,7 +33,10 @@ use smallvec::SmallVec;
 use crate::graph::{Facts, Graph, NodeId, Op, Use};
 use crate::ids::{Id, IdVec};
 use crate::operator::{BinaryOp, Condition, Type, Unary};
-use crate::tuning::{MAX_DEAD_CONTROL_SWEEPS, MAX_PHI_NARROWINGS};
+use crate::tuning::{MAX_DEAD_CONTROL_SWEEPS, MAX_PHI_NARROWINGS, MAX_RULE_NESTING};
+
+/// Lowest id first, so that a node waits for its inputs, and a wide phi is visited once for all of them.
+type Worklist = BinaryHeap<Reverse<NodeId>>;
 
 /// Owns the graph while it is built and simplified, and keeps its nodes unique.
 #[derive(Default)]
@@ -40,7 +45,9 @@ pub struct Simplifier {
     /// The floating nodes and phis, by operator and inputs. A node leaves while its inputs change.
     numbering: HashTable<NodeId>,
     hasher: DefaultHashBuilder,
-    worklist: Vec<NodeId>,
+    worklist: Worklist,
+    /// How many rules are waiting for a node that they asked for.
+    nesting: u32,
     marks: IdVec<NodeId, Marks>,
     /// Branches whose condition is known, and the edge that each takes.
     decided: Vec<(NodeId, u32)>,
@@ -64,6 +71,7 @@ impl Simplifier {
         self.marks.clear();
         self.decided.clear();
         self.fired.clear();
+        self.nesting = 0;
         self.marks.push(Marks::default());
     }
 
@@ -82,7 +90,15 @@ impl Simplifier {
             return equal;
         }
         let node = self.add(op, Some(ty), inputs);
-        let Some(simpler) = self.rewrite(node) else {
+        // Rules ask for nodes, and that runs rules. A long chain of them goes on from the worklist.
+        if self.nesting == MAX_RULE_NESTING {
+            self.enqueue(node);
+            return node;
+        }
+        self.nesting += 1;
+        let simpler = self.rewrite(node);
+        self.nesting -= 1;
+        let Some(simpler) = simpler else {
             self.number(hash, node);
             return node;
         };
@@ -123,16 +139,16 @@ impl Simplifier {
     /// Has [`Simplifier::run`] look at `node`.
     pub fn enqueue(&mut self, node: NodeId) {
         if !std::mem::replace(&mut self.marks[node].is_queued, true) {
-            self.worklist.push(node);
+            self.worklist.push(Reverse(node));
         }
     }
 
-    /// Simplifies until nothing more can be.
+    /// Simplifies until no rule applies, or control has been swept as often as is allowed.
     pub fn run(&mut self) {
-        self.run_in_order(|worklist| worklist.pop());
+        self.run_in_order(|worklist| Some(worklist.pop()?.0));
     }
 
-    fn run_in_order(&mut self, mut next: impl FnMut(&mut Vec<NodeId>) -> Option<NodeId>) {
+    fn run_in_order(&mut self, mut next: impl FnMut(&mut Worklist) -> Option<NodeId>) {
         for node in self.graph.ids() {
             self.enqueue_if_unused(node);
         }
@@ -243,7 +259,7 @@ impl Simplifier {
     fn enqueue_users(&mut self, node: NodeId) {
         for Use { user, .. } in self.graph.uses(node) {
             if !std::mem::replace(&mut self.marks[user].is_queued, true) {
-                self.worklist.push(user);
+                self.worklist.push(Reverse(user));
             }
         }
     }
@@ -265,6 +281,10 @@ impl Simplifier {
             let replacement = if self.graph.op(user).takes_control_at(position) { control } else { value };
             self.graph.set_input(user, position, replacement);
             self.enqueue(user);
+            // Some rules look through an input for a constant.
+            if self.graph.op(user).floats() && self.graph.constant(value).is_some() {
+                self.enqueue_users(user);
+            }
         }
         self.kill(node);
     }

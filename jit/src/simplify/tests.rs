@@ -30,7 +30,14 @@ fn leaves(body: &str, expected: &str) {
 fn in_any_order(build: impl Fn() -> Simplifier, check: impl Fn(&Graph)) {
     for seed in 0..20 {
         let (mut nodes, mut random) = (build(), fastrand::Rng::with_seed(seed));
-        nodes.run_in_order(|list| (!list.is_empty()).then(|| list.swap_remove(random.usize(..list.len()))));
+        nodes.run_in_order(|list| {
+            let chosen = *list.iter().nth(random.usize(..list.len().max(1)))?;
+            list.retain(|&other| other != chosen);
+            Some(chosen.0)
+        });
+        for node in nodes.graph.ids() {
+            assert_eq!(nodes.rewrite(node), None, "a rule still applies to {node:?}");
+        }
         verify(&nodes.graph).unwrap();
         check(&nodes.graph);
     }
@@ -257,4 +264,18 @@ fn the_verifier_finds_a_phi_that_does_not_match_its_region() {
     let mut graph = fixture("c if (result i32) a else b end").simplified().graph;
     graph.swap_remove_input(graph.named("Phi")[0], 1);
     assert!(verify(&graph).unwrap_err().contains("wrong inputs"));
+}
+
+#[test]
+fn a_constant_that_is_found_late_is_combined_all_along_a_chain() {
+    let chain = |length: usize| fixture(&format!("{LATE_ZERO} a {}", "y #1 i32.add i32.add ".repeat(length)));
+    in_any_order(|| chain(40).built(), |graph| assert_eq!(graph.result(), "Add(a, 40)"));
+    // Starting from the far end, each rule needs the one before it first.
+    let mut nodes = chain(30_000).built();
+    let mut pending: Vec<NodeId> = Vec::new();
+    nodes.run_in_order(|list| {
+        pending.extend(list.drain().map(|node| node.0));
+        pending.pop()
+    });
+    assert_eq!(nodes.graph.result(), "Add(a, 30000)");
 }

@@ -84,7 +84,7 @@ fn run_compiler(module: &ModuleData, function: &Function, entry: Entry, report: 
     }
     let bug = match outcome {
         Ok(Ok(code)) => return Ok(code),
-        Ok(Err(limit @ CompileError::TooManyLiveValues)) => return Err(limit.to_string()),
+        Ok(Err(limit @ CompileError::TooLarge)) => return Err(limit.to_string()),
         Ok(Err(fault)) => fault.to_string(),
         Err(_) => "the compiler panicked".to_owned(),
     };

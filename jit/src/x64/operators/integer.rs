@@ -2,7 +2,7 @@
 
 use crate::operator::{Access, BinaryOp, Sign, Trap, Type, Unary, UnaryOp};
 use crate::x64;
-use crate::x64::forms::{self, Alu, Form};
+use crate::x64::forms::{self, Alu};
 use crate::x64::{Address, Assembler, Cc, Reg, Source, Width};
 
 pub(super) fn binary(asm: &mut Assembler, op: BinaryOp, ty: Type, result: Reg, left: Reg, right: Source) {
@@ -27,12 +27,18 @@ pub(super) fn binary(asm: &mut Assembler, op: BinaryOp, ty: Type, result: Reg, l
             asm.imm32(value);
         }
 
-        (BinaryOp::Add, _) => two_address(asm, Alu::Add, ty, result, left, right),
-        (BinaryOp::Sub, _) => two_address(asm, Alu::Sub, ty, result, left, right),
-        (BinaryOp::And, _) => two_address(asm, Alu::And, ty, result, left, right),
-        (BinaryOp::Or, _) => two_address(asm, Alu::Or, ty, result, left, right),
-        (BinaryOp::Xor, _) => two_address(asm, Alu::Xor, ty, result, left, right),
-        (BinaryOp::Mul, _) => commutative_form(asm, forms::IMUL, ty, result, left, right),
+        (BinaryOp::Add, _) => commutative(asm, Alu::Add, ty, result, left, right),
+        (BinaryOp::Sub, _) => {
+            asm.mov(ty, result, left);
+            asm.alu(Alu::Sub, ty, result, right);
+        }
+        (BinaryOp::And, _) => commutative(asm, Alu::And, ty, result, left, right),
+        (BinaryOp::Or, _) => commutative(asm, Alu::Or, ty, result, left, right),
+        (BinaryOp::Xor, _) => commutative(asm, Alu::Xor, ty, result, left, right),
+        (BinaryOp::Mul, _) => {
+            let right = load_first(asm, ty, result, left, right);
+            asm.op(forms::IMUL, ty, result, right);
+        }
         (BinaryOp::MulHigh(Sign::Signed), _) => asm.op1(forms::IMUL_WIDE, ty, right),
         (BinaryOp::MulHigh(Sign::Unsigned), _) => asm.op1(forms::MUL_WIDE, ty, right),
         (BinaryOp::Div(sign) | BinaryOp::Rem(sign), _) => divide(asm, op, sign, ty, right.reg()),
@@ -49,7 +55,9 @@ pub(super) fn binary(asm: &mut Assembler, op: BinaryOp, ty: Type, result: Reg, l
     }
 }
 
-/// If `result` is not `left`, a memory operand is loaded first: `result` may be part of its address.
+/// For a commutative operator: puts one operand in `result` and returns the other.
+///
+/// If `result` is not `left`, a memory operand goes first, because `result` may be part of its address.
 fn load_first(asm: &mut Assembler, ty: Type, result: Reg, left: Reg, right: Source) -> Source {
     let (first, second) = match right {
         Source::Mem(_) if result != left => (right, Source::Reg(left)),
@@ -59,19 +67,9 @@ fn load_first(asm: &mut Assembler, ty: Type, result: Reg, left: Reg, right: Sour
     second
 }
 
-fn two_address(asm: &mut Assembler, op: Alu, ty: Type, result: Reg, left: Reg, right: Source) {
-    let right = if op == Alu::Sub {
-        asm.mov(ty, result, left);
-        right
-    } else {
-        load_first(asm, ty, result, left, right)
-    };
-    asm.alu(op, ty, result, right);
-}
-
-fn commutative_form(asm: &mut Assembler, form: Form, ty: Type, result: Reg, left: Reg, right: Source) {
+fn commutative(asm: &mut Assembler, op: Alu, ty: Type, result: Reg, left: Reg, right: Source) {
     let right = load_first(asm, ty, result, left, right);
-    asm.op(form, ty, result, right);
+    asm.alu(op, ty, result, right);
 }
 
 fn shift_by_constant(asm: &mut Assembler, op: BinaryOp, ty: Type, result: Reg, left: Reg, count: u32) {
