@@ -19,11 +19,13 @@ macro_rules! define_id {
         pub struct $name(pub u32);
 
         impl $crate::ids::Id for $name {
+            #[inline]
             fn new(index: usize) -> Self {
                 debug_assert!(u32::try_from(index).is_ok());
                 Self(index as u32)
             }
 
+            #[inline]
             fn index(self) -> usize {
                 self.0 as usize
             }
