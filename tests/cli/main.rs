@@ -3,6 +3,7 @@
 mod bad_input;
 mod command;
 mod invoke;
+mod logs;
 mod run;
 mod scratch;
 mod streams;

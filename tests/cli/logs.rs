@@ -1,0 +1,38 @@
+//! What `SKERRY_LOG` and `SKERRY_DUMP` print.
+
+use crate::scratch::{Ended, Scratch};
+
+/// `$spin` calls `$even` and `$odd` in turn, and takes a new path late.
+const MODULE: &str = r#"(module (table funcref (elem $even $odd))
+    (func $even) (func $odd) (func $late)
+    (func $spin (export "_start") (local $i i32)
+      (loop $next
+        (call_indirect (i32.rem_u (local.get $i) (i32.const 2)))
+        (if (i32.eq (local.get $i) (i32.const 500)) (then (call $late)))
+        (br_if $next (i32.lt_u (local.tee $i (i32.add (local.get $i) (i32.const 1))) (i32.const 1000))))))"#;
+
+fn run_with(flag: &str, value: &str) -> Ended {
+    let flags = [("SKERRY_THRESHOLD", "101"), ("SKERRY_COMPILE_THREADS", "0"), (flag, value)];
+    Scratch::with_file("spin.wat", MODULE).run_with(&flags, &["spin.wat"])
+}
+
+#[test]
+fn the_tier_log_has_each_compile_osr_entry_and_side_exit() {
+    let events = ["spin: compiled for OSR", "spin: OSR entry", "even: compiled", "spin: side exit"];
+    run_with("SKERRY_LOG", "tiers").assert_exits(0, &events);
+}
+
+#[test]
+fn the_stats_have_bytes_passes_and_rules() {
+    run_with("SKERRY_LOG", "stats").assert_exits(0, &["3 compiles of", "pass allocate", "rule divide_by_constant"]);
+}
+
+#[test]
+fn a_dump_has_the_profile_each_stage_and_the_assembly_of_one_function() {
+    for name in ["spin", "3"] {
+        let ended = run_with("SKERRY_DUMP", name);
+        let profile = "callees: [(0, 50), (1, 50)], others: 0";
+        ended.assert_exits(0, &["==== spin", profile, "after build", "after gvn", "Phi", "after allocate", "push rbp"]);
+        assert_eq!(ended.stderr.matches("==== ").count(), 1);
+    }
+}
