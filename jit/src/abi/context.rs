@@ -100,6 +100,13 @@ pub enum Place {
     Imported(i32),
 }
 
+impl Place {
+    pub fn offset(self) -> i32 {
+        let (Place::Inline(offset) | Place::Imported(offset)) = self;
+        offset
+    }
+}
+
 /// Hands out the places after a [`Context`].
 #[derive(Debug)]
 pub struct ContextLayout {

@@ -110,6 +110,12 @@ pub struct Block {
     pub enclosing_loop: Option<BlockIndex>,
 }
 
+/// The offset in the module that `position` stands for, given where each run of code starts and its offset, in order.
+pub fn origin_at(origins: &[(u32, u32)], position: usize) -> u32 {
+    let after = origins.partition_point(|&(start, _)| start as usize <= position);
+    origins[..after].last().map_or(0, |&(_, origin)| origin)
+}
+
 /// A decoded function.
 #[derive(Debug, Default)]
 pub struct Body {

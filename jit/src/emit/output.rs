@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::allocate::Location;
-use crate::bytecode::{BlockIndex, EdgeIndex, Variable};
+use crate::bytecode::{BlockIndex, EdgeIndex, Variable, origin_at};
 use crate::x64::{self, Reg};
 
 /// A compiled function. It starts at its first byte, and offsets count from there.
@@ -47,8 +47,7 @@ pub struct SideExit {
 impl Code {
     /// The offset in the module that the instruction at `offset` stands for.
     pub fn origin_of(&self, offset: u32) -> u32 {
-        let after = self.origins.partition_point(|&(start, _)| start <= offset);
-        self.origins[..after].last().map_or(0, |&(_, origin)| origin)
+        origin_at(&self.origins, offset as usize)
     }
 
     /// The assembly, with each instruction's offset in the module beside it.

@@ -95,9 +95,9 @@ impl Cfg {
             let frequency = factor * forward.map(|&predecessor| self.frequency(predecessor)).sum::<f32>();
             let frequency = frequency.clamp(FREQUENCY_RANGE.0, FREQUENCY_RANGE.1);
             let parent = self.dominators.parent(block);
-            let mut candidates = std::iter::once(parent).chain(self.colder_dominators(parent, Cfg::ENTRY));
-            let colder_dominator = candidates.find(|&dominator| self.frequency(dominator) <= COLDER * frequency);
-            drop(candidates);
+            let colder_dominator = std::iter::once(parent)
+                .chain(self.colder_dominators(parent, Cfg::ENTRY))
+                .find(|&dominator| self.frequency(dominator) <= COLDER * frequency);
             self.blocks[block] = Block { frequency, colder_dominator, ..self.blocks[block] };
         }
     }

@@ -23,7 +23,7 @@ pub use operand::{Address, Cc, Class, Reg, RegSet, Source, Space, Width};
 #[macro_export]
 macro_rules! x64 {
     ($asm:expr $(; $($code:tt)*)?) => {{
-        #[allow(unused_imports)]
+        #[allow(unused_imports, reason = "code without labels needs only the first")]
         use dynasmrt::{DynasmApi, DynasmLabelApi};
         let raw = $asm.raw();
         dynasmrt::dynasm!(raw ; .arch x64 $(; $($code)*)?);

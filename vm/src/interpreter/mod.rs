@@ -60,7 +60,6 @@ impl Translation {
 
     /// The offset in the module of the step at `address`.
     pub fn origin_of(&self, address: usize) -> u32 {
-        let after = self.origins.partition_point(|&(position, _)| self.start() + position as usize <= address);
-        self.origins[..after].last().map_or(0, |&(_, origin)| origin)
+        bytecode::origin_at(&self.origins, address - self.start())
     }
 }

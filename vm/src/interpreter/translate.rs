@@ -219,8 +219,7 @@ impl Translator<'_> {
 
     /// Writes the offset of `place`, and returns whether it is an import's.
     fn place(&mut self, place: Place) -> bool {
-        let (Place::Inline(offset) | Place::Imported(offset)) = place;
-        self.stack.out.word(offset as u32);
+        self.stack.out.word(place.offset() as u32);
         matches!(place, Place::Imported(_))
     }
 

@@ -87,12 +87,12 @@ pub unsafe fn enter(
         CURRENT.set(outer_activation);
         (*store).header = outer_header;
 
-        if let Some(fault) = activation.fault.get() {
+        let trapped = |fault: Fault| {
             let mut error = Error::from(fault.trap);
             error.backtrace_mut().add_fault(&*store, fault, GuestFrame::at(fault.frame));
-            activation.failure.set(Some(Failure::Error(error)));
-        }
-        let failure = activation.failure.take();
+            Failure::Error(error)
+        };
+        let failure = activation.fault.get().map(trapped).or_else(|| activation.failure.take());
         if failure.is_none() {
             convention.results().zip(values).for_each(|((ty, passing), value)| *value = arguments.read(ty, passing));
         }

@@ -96,9 +96,9 @@ impl InstanceData {
     }
 
     /// The words of `place` in the context.
-    fn slot<T>(&self, (Place::Inline(offset) | Place::Imported(offset)): Place) -> NonNull<T> {
+    fn slot<T>(&self, place: Place) -> NonNull<T> {
         // SAFETY: the module's layout keeps its places within the context.
-        unsafe { self.context.byte_add(offset as usize).cast() }
+        unsafe { self.context.byte_add(place.offset() as usize).cast() }
     }
 
     /// The thing that `place` holds or points to.

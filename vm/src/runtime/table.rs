@@ -32,11 +32,6 @@ impl ReferenceTable {
         Ok(table)
     }
 
-    fn publish(&mut self) {
-        // SAFETY: the extent is ours to write.
-        unsafe { self.extent.write(Extent { base: self.elements.as_mut_ptr().cast(), length: self.elements.len() }) };
-    }
-
     pub fn extent(&self) -> NonNull<Extent> {
         self.extent
     }
@@ -61,7 +56,8 @@ impl ReferenceTable {
         let length = old_length.checked_add(extra).filter(|&length| self.ty.limits.allows(length, MAX_ELEMENTS))?;
         self.elements.try_reserve(extra as usize).ok()?;
         self.elements.resize(length as usize, fill);
-        self.publish();
+        // SAFETY: the extent is ours to write.
+        unsafe { self.extent.write(Extent { base: self.elements.as_mut_ptr().cast(), length: self.elements.len() }) };
         Some(old_length)
     }
 }
