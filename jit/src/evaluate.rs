@@ -6,11 +6,6 @@
 use crate::operator::Sign::{Signed, Unsigned};
 use crate::operator::{BinaryOp, Condition, Sign, Type, Unary, UnaryOp};
 
-/// The float that `bits` are. Every `f32` is exactly an `f64`.
-fn float(ty: Type, bits: u64) -> f64 {
-    if ty == Type::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
-}
-
 /// For one addition, subtraction, multiplication, division or square root, rounding to `f64` and then to `f32` gives
 /// what `f32` arithmetic does, because `f64` has more than twice the precision.
 fn number(ty: Type, value: f64) -> Option<u64> {
@@ -26,7 +21,7 @@ impl BinaryOp {
     pub fn evaluate(self, ty: Type, left: u64, right: u64) -> Option<u64> {
         let count = right as u32 % ty.bits();
         let rotate_left = |count: u32| left << count | left >> ((ty.bits() - count) % ty.bits());
-        let (x, y) = (float(ty, left), float(ty, right));
+        let (x, y) = (ty.float_value(left), ty.float_value(right));
         let bits = match self {
             BinaryOp::Add => left.wrapping_add(right),
             BinaryOp::Sub => left.wrapping_sub(right),
@@ -62,7 +57,7 @@ impl BinaryOp {
 impl Unary {
     pub fn evaluate(self, operand: u64) -> Option<u64> {
         let Unary { op, from, to } = self;
-        let x = float(from, operand);
+        let x = from.float_value(operand);
         let clamped =
             |sign| (x as i128).clamp(integer(to, sign, limits(to, sign).0), integer(to, sign, limits(to, sign).1));
         let bits = match op {
@@ -72,6 +67,7 @@ impl Unary {
             UnaryOp::SignExtend(bits) => ((operand << (64 - bits)) as i64 >> (64 - bits)) as u64,
             UnaryOp::Low32 => operand & Type::I32.mask(),
             UnaryOp::Reinterpret => operand,
+            UnaryOp::Abs if !to.is_float() => to.signed(operand).unsigned_abs(),
             UnaryOp::Abs => operand & !to.sign_bit(),
             UnaryOp::Neg => operand ^ to.sign_bit(),
             UnaryOp::Ceil => number(to, x.ceil())?,
@@ -98,7 +94,7 @@ fn limits(ty: Type, sign: Sign) -> (u64, u64) {
 impl Condition {
     pub fn evaluate(self, ty: Type, left: u64, right: u64) -> bool {
         let order = |sign| integer(ty, sign, left).cmp(&integer(ty, sign, right));
-        let (x, y) = (float(ty, left), float(ty, right));
+        let (x, y) = (ty.float_value(left), ty.float_value(right));
         match self {
             Condition::Eq => left == right,
             Condition::Lt(sign) => order(sign).is_lt(),
@@ -108,6 +104,8 @@ impl Condition {
             Condition::FLe => x <= y,
             Condition::FGt => x > y,
             Condition::FGe => x >= y,
+            Condition::FApart => x.partial_cmp(&y).is_some_and(std::cmp::Ordering::is_ne),
+            Condition::FOrdered => x.partial_cmp(&y).is_some(),
             _ => !self.negated().evaluate(ty, left, right),
         }
     }

@@ -3,7 +3,7 @@
 //! A function passes through one module after another:
 //!
 //! ```text
-//! bytecode → build → graph → simplify → schedule → select → machine → allocate → emit
+//! bytecode → build → graph → simplify ⇄ flow → schedule → select → machine → allocate → emit
 //! ```
 //!
 //! `passes` is the table that drives them. [`abi`], [`operator`] and [`x64`] are shared with the interpreter.
@@ -17,11 +17,13 @@ mod build;
 pub mod bytecode;
 mod emit;
 mod evaluate;
+mod flow;
 mod graph;
 pub mod ids;
 mod liveness;
 mod machine;
 pub mod operator;
+mod origins;
 mod passes;
 mod schedule;
 mod select;
@@ -35,22 +37,36 @@ pub mod x64;
 
 pub use allocate::Location;
 use bytecode::{BlockIndex, ModuleInfo, Profile};
-pub use emit::{Code, DirectCall, SideExit};
+pub use emit::{Code, DirectCall, ExitFrame, SideExit};
+pub use graph::{Resume, Surprise};
 pub use passes::{Compiler, Report, optional_passes};
 
 /// A function to compile.
 pub struct Request<'a> {
     pub module: &'a ModuleInfo,
+    pub program: &'a dyn Program,
     pub function: u32,
+    pub entry: Entry,
+    pub options: Options<'a>,
+}
+
+/// Gives the compiler the function that it compiles and those that it may inline, all of which the module defines.
+pub trait Program {
+    /// The length of the function's body in bytes.
+    fn size(&self, function: u32) -> usize;
+    /// Without one, the function is not inlined.
+    fn source(&self, function: u32) -> Option<Source<'_>>;
+}
+
+/// What there is to know about one function.
+pub struct Source<'a> {
     /// Its body, which must have been validated, and where that is in the module.
     pub code: &'a [u8],
     pub offset: u32,
-    pub entry: Entry,
     /// Without one, frequencies are guessed from the shape of the code.
-    pub profile: Option<&'a Profile>,
+    pub profile: Option<Profile>,
     /// Without this, or without a profile, every path is compiled.
     pub pruning: Option<Pruning>,
-    pub options: Options<'a>,
 }
 
 /// Where compiled code starts.

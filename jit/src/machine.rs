@@ -8,8 +8,10 @@ use std::fmt::Write;
 
 use crate::graph::{Callee, ExitId, SwitchId};
 use crate::ids::{Id, IdVec, Span, define_id};
-use crate::operator::{Access, BinaryOp, Condition, Trap, Type, Unary};
+use crate::operator::{Access, BinaryOp, Condition, Sign, Trap, Type, Unary};
 use crate::schedule::{BlockId, Cfg};
+use crate::x64::forms::Alu;
+use crate::x64::operators::LowestBit;
 use crate::x64::{Class, Reg, RegSet, Space};
 
 define_id!(
@@ -124,6 +126,13 @@ pub enum Test {
     },
 }
 
+impl Test {
+    /// Whether the carry flag alone has its outcome.
+    pub fn is_in_carry(self) -> bool {
+        matches!(self, Test::Compare(Condition::Lt(Sign::Unsigned) | Condition::Ge(Sign::Unsigned), ..))
+    }
+}
+
 /// Inputs take their operands in order. Any temporary follows, and results come last.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum MachineOp {
@@ -135,7 +144,23 @@ pub enum MachineOp {
     Lea(Type, AddressShape),
     Load(Access, AddressShape),
     Store(u8, AddressShape, Shape),
+    /// Applies the operator to what is in memory, with the second input.
+    Update(Alu, Type, AddressShape, Shape),
+    /// `!operand & shape`
+    AndNot(Type, Shape),
+    LowestBit(LowestBit, Type),
+    /// Keeps as many low bits of the first operand as the second says. Masking that count takes a temporary.
+    LowBits {
+        ty: Type,
+        masks_count: bool,
+    },
+    /// The first of two floats if it stands in this relation, less or greater, to the second, and otherwise the second.
+    Bound(Condition, Type, Shape),
+    /// Compares two floats, and chooses between the two that follow.
+    Blend(Condition, Type, Shape),
     Set(Test),
+    /// Adds 1 or -1 to the operand that follows the test's, if that holds. It takes a temporary unless it uses the carry.
+    AddFlag(Test, Type, i32),
     /// The two values follow the test's operands.
     Select(Test, Type),
     Check(Test, Trap),
@@ -159,7 +184,7 @@ pub struct Inst {
     pub op: MachineOp,
     pub operands: Span,
     pub clobbers: RegSet,
-    /// The offset in the module that a trap or a call here is reported at.
+    /// Where a trap or a call here is reported.
     pub origin: u32,
 }
 

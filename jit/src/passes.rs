@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use crate::allocate::{self, Allocation, Demands, Webs};
 use crate::emit::{self, Code, Finished, Layout};
+use crate::flow::{loops, redundancy, selects, thread};
 use crate::machine::MachineCode;
 use crate::schedule::Schedule;
-use crate::simplify::Simplifier;
+use crate::simplify::{self, Simplifier, rules};
 use crate::tuning::MAX_OPTIMIZED_NODES;
 use crate::{CompileError, Request, build, graph, select};
 
@@ -47,8 +48,23 @@ macro_rules! passes {
 }
 
 passes! { c:
-    required "build" -> Graph { build::build(c.request, c.nodes)? }
+    required "build" -> Graph { build::build(c.request, c.nodes, !c.request.options.disabled.contains(&INLINE))? }
     optional "gvn" -> Graph { c.nodes.run() }
+    optional "redundancy" -> Graph { c.remove_redundancy() }
+    optional "phi-split" -> Graph {
+        c.nodes.run_with(rules::phi_splitting);
+        thread::thread_jumps(c.nodes)?;
+    }
+    optional "hoist" -> Graph { loops::hoist_effects(c.nodes) }
+    optional "peel" -> Graph { loops::peel_loops(c.nodes)? }
+    optional "redundancy" -> Graph { c.remove_redundancy() }
+    optional "diamond" -> Graph { c.nodes.run_with(rules::diamonds) }
+    optional "branch" -> Graph { selects::branch_on_biased_selects(c.nodes)? }
+    optional "regroup" -> Graph {
+        c.nodes.run_with(rules::strength_reduction);
+        simplify::regroup_chains(c.nodes);
+    }
+    optional "unroll" -> Graph { loops::unroll_loops(c.nodes)? }
     required "schedule" -> Schedule { c.schedule = Schedule::new(&mut c.nodes.graph) }
     required "select" -> MachineCode { c.machine = select::select(c.request, &c.nodes.graph, &c.schedule) }
     required "liveness" -> Analysis {
@@ -64,9 +80,14 @@ passes! { c:
     required "emit" -> Bytes { c.code = emit::emit(c.finished()) }
 }
 
+/// Inlining is part of building the graph, so it has a name but no row.
+const INLINE: &str = "inline";
+
 /// The names of the passes that [`Options::disabled`](crate::Options::disabled) can switch off.
 pub fn optional_passes() -> impl Iterator<Item = &'static str> {
-    PASSES.iter().filter(|pass| !pass.is_required).map(|pass| pass.name)
+    let is_repeat = |row: usize| PASSES[..row].iter().any(|earlier| earlier.name == PASSES[row].name);
+    let rows = (0..PASSES.len()).filter(move |&row| !PASSES[row].is_required && !is_repeat(row));
+    std::iter::once(INLINE).chain(rows.map(|row| PASSES[row].name))
 }
 
 /// What happened during one compile, or in total over many.
@@ -87,20 +108,26 @@ pub struct Compiler {
 impl Compiler {
     /// `report` is filled in as far as the compile gets.
     pub fn compile(&mut self, request: &Request<'_>, report: &mut Report) -> Result<Code, CompileError> {
+        self.nodes.fired.clear();
         let mut compilation = Compilation::new(request, &mut self.nodes);
-        if let (true, Some(profile)) = (request.options.dump, request.profile) {
+        if request.options.dump
+            && let Some(profile) = request.program.source(request.function).and_then(|source| source.profile)
+        {
             _ = writeln!(report.dump, "== profile ==\n{profile:?}");
         }
         for pass in PASSES {
             let is_over_budget = compilation.nodes.graph.len() > MAX_OPTIMIZED_NODES;
-            if !pass.is_required && (is_over_budget || request.options.disabled.contains(&pass.name)) {
+            // Every pass on the graph leaves value numbering to finish its work.
+            let is_disabled = |&name: &&str| name == pass.name || (name == "gvn" && pass.product == Product::Graph);
+            if !pass.is_required && (is_over_budget || request.options.disabled.iter().any(is_disabled)) {
                 continue;
             }
-            let start = Instant::now();
+            let (start, changes) = (Instant::now(), compilation.nodes.changes);
             (pass.run)(&mut compilation)?;
             report.pass_times.push((pass.name, start.elapsed()));
             let verdict = if request.options.verify { compilation.verify(pass.product) } else { Ok(()) };
-            if request.options.dump && pass.product != Product::Analysis {
+            let is_idle = !pass.is_required && compilation.nodes.changes == changes && pass.name != "gvn";
+            if request.options.dump && pass.product != Product::Analysis && !is_idle {
                 _ = write!(
                     report.dump,
                     "== after {} ==\n{}",
@@ -119,6 +146,8 @@ impl Compiler {
 struct Compilation<'a> {
     request: &'a Request<'a>,
     nodes: &'a mut Simplifier,
+    /// The count of changes when redundancy was last removed.
+    irredundant_at: Option<u64>,
     schedule: Schedule,
     machine: MachineCode,
     demands: Demands,
@@ -133,6 +162,7 @@ impl<'a> Compilation<'a> {
         Self {
             request,
             nodes,
+            irredundant_at: None,
             schedule: Schedule::default(),
             machine: MachineCode::default(),
             demands: Demands::default(),
@@ -140,6 +170,13 @@ impl<'a> Compilation<'a> {
             allocation: Allocation::default(),
             layout: Layout::default(),
             code: Code::default(),
+        }
+    }
+
+    fn remove_redundancy(&mut self) {
+        if self.irredundant_at != Some(self.nodes.changes) {
+            redundancy::remove_redundancy(self.nodes);
+            self.irredundant_at = Some(self.nodes.changes);
         }
     }
 

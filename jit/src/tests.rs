@@ -1,8 +1,8 @@
 //! What whole compiles leave: which paths, which instructions, in which order.
 
+use crate::Entry;
 use crate::bytecode::BlockIndex;
 use crate::testing::Fixture;
-use crate::{Entry, optional_passes};
 
 fn has(fixture: &Fixture, text: &str) -> bool {
     fixture.assembly().iter().any(|line| line.contains(text))
@@ -31,7 +31,7 @@ fn an_exit_keeps_only_the_locals_that_are_live_there() {
     let fixture =
         Fixture::new(&format!("(if (local.get $a) (then {} (return (local.get $b)))) (local.get $c)", calls(5)));
     let code = fixture.profiled(100, &[[100, 0]]).compiled();
-    assert_eq!(code.exits[0].variables.iter().map(|(variable, _)| variable.0).collect::<Vec<_>>(), [1, 3]);
+    assert_eq!(code.exits[0].frames[0].variables.iter().map(|(variable, _)| variable.0).collect::<Vec<_>>(), [1, 3]);
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn the_likelier_arm_falls_through() {
 }
 
 #[test]
-fn each_optional_pass_can_be_skipped_and_is_missed() {
+fn value_numbering_coalescing_and_layout_can_be_skipped_and_are_missed() {
     // More values cross the call than there are callee-saved registers, so some phis live in slots.
     let bumps: String =
         (5..15).map(|n| format!("(local.set {n} (i32.add (local.get {n}) (call $callee (local.get $y))))")).collect();
@@ -130,9 +130,18 @@ fn each_optional_pass_can_be_skipped_and_is_missed() {
         (5..15).map(|n| format!("local.get {n} i32.add ")).collect::<String>()
     );
     let fixture = || Fixture::new(&body).profiled(10, &[[9000, 1000], [9990, 10]]);
-    for pass in optional_passes() {
+    for pass in ["gvn", "coalesce", "layout"] {
         let mut without = fixture();
         without.disabled.push(pass);
         assert_ne!(without.assembly(), fixture().assembly(), "{pass}");
     }
+}
+
+#[test]
+fn a_bounds_check_goes_when_the_address_is_below_the_least_size() {
+    let checks = |mask: u32| {
+        let fixture = Fixture::new(&format!("(i32.load (i32.and (local.get $a) (i32.const {mask})))"));
+        fixture.with_explicit_bounds_checks().simplified().graph.named("Check").len()
+    };
+    assert_eq!([checks(0xfffc), checks(0xfffd)], [0, 1]);
 }

@@ -34,6 +34,26 @@ pub const CALL_SIZE: u32 = 6;
 /// Entry into a running loop copies the rest of each enclosing loop, up to this many times the function's size.
 pub const MAX_PEELED_GROWTH: usize = 3;
 
+// What to inline. Sizes are in instructions, without those that are left out.
+
+/// A body of at most this many bytes is no larger than a call to it, and is inlined wherever it ran.
+pub const TINY_BYTES: usize = 40;
+/// The longest body that is decoded to be considered, and the largest that is inlined.
+pub const MAX_INLINED_BYTES: usize = 2000;
+pub const MAX_INLINED_SIZE: usize = 300;
+/// A function may grow by half, and by this much more.
+pub const INLINE_BUDGET: usize = 600;
+/// A call and its return take as long as this many instructions.
+pub const CALL_COST: f32 = 25.0;
+/// The share of its time that a function must save to be worth doubling in size.
+pub const INLINE_RETURN: f32 = 0.05;
+pub const MAX_INLINE_DEPTH: usize = 6;
+/// How many copies of a function may be inlined within each other and within itself.
+pub const MAX_RECURSIVE_INLINING: usize = 4;
+/// The share of an indirect call that a target needs to be inlined behind a guard, or else called directly behind one.
+pub const GUARDED_SHARE: f32 = 0.3;
+pub const MONOMORPHIC_SHARE: f32 = 0.95;
+
 // Frequencies without a profile.
 
 /// Iterations of a loop.
@@ -42,6 +62,10 @@ pub const STATIC_TRIPS: f32 = 8.0;
 pub const STATIC_TRAP_WEIGHT: f32 = 0.001;
 /// Added to each count, so that a short profile does not call an edge impossible.
 pub const COUNT_SMOOTHING: f32 = 0.02;
+/// No edge that the optimizer makes is less likely than this.
+pub const LEAST_PROBABILITY: f32 = 1e-4;
+/// Added to both counts of a select, so that one which ran only a few times counts as even.
+pub const SELECT_SMOOTHING: f32 = 2.0;
 
 // Budgets.
 
@@ -51,8 +75,8 @@ pub const MAX_OPTIMIZED_NODES: usize = 1 << 20;
 /// hundreds of megabytes, a function stays in the interpreter.
 pub const MAX_GRAPH_EDGES: usize = 1 << 22;
 pub const MAX_LIVE_PAIRS: usize = 1 << 25;
-/// The most times that decided branches are removed and the graph is swept for dead control.
-pub const MAX_DEAD_CONTROL_SWEEPS: usize = 16;
+/// The most rounds of value numbering, each of which goes over the whole graph.
+pub const MAX_ROUNDS: usize = 16;
 /// The most times that a phi's facts are narrowed. A range can otherwise shrink by one for ever.
 pub const MAX_PHI_NARROWINGS: u8 = 3;
 /// How deeply rules may call each other on the compiler's own stack.
@@ -61,10 +85,78 @@ pub const MAX_RULE_NESTING: u32 = 32;
 pub const MAX_PHI_CYCLE: usize = 32;
 /// How far up the control chain an equal load or check is looked for.
 pub const MAX_EFFECT_SEARCH: usize = 12;
+/// Regions are joined into one up to this many inputs.
+pub const MAX_FLATTENED_INPUTS: usize = 32;
+/// The most values that a loop with no effects may have, and still be examined.
+pub const MAX_EMPTY_LOOP_SIZE: usize = 64;
+/// How many operations may lie between a constant and the branch that it decides.
+pub const MAX_SPLIT_DEPTH: usize = 3;
 /// How many of a function's most used globals get a memory state of their own.
 pub const GLOBAL_SLICES: usize = 3;
 /// Merging two webs takes time in their size, so they stop growing here.
 pub const MAX_WEB_SIZE: usize = 512;
+
+// Branches and selects.
+
+/// A mispredicted branch takes as long as this much latency, spread over both arms of a diamond.
+pub const MISPREDICTION_COST: f32 = 24.0;
+/// A branch whose rarer edge has a smaller share than this is predicted well, and stays.
+pub const MIN_COLLAPSED_SHARE: f32 = 0.15;
+/// The most loads and stores that each arm of a diamond may have.
+pub const MAX_TWIN_EFFECTS: usize = 3;
+/// A select may become a branch if it goes one way no more often than this, and that way takes this many cycles.
+pub const MAX_RARE_SHARE: f32 = 0.02;
+pub const MIN_SPARED_LATENCY: u32 = 8;
+
+// What is known from tests.
+
+/// The most users of a value that are searched for tests of it, and the most operators that are looked through.
+pub const MAX_SEARCHED_USERS: usize = 24;
+pub const MAX_KNOWN_DEPTH: u32 = 2;
+/// A larger switch is not searched for what it says of its index.
+pub const MAX_KNOWN_ARMS: usize = 1024;
+pub const MAX_REDUNDANCY_ROUNDS: usize = 2;
+
+// Copying blocks. Sizes are in instructions.
+
+/// The share of its time that a function must save to be worth doubling in size. A small one counts as this much larger.
+pub const COPY_RETURN: f32 = 0.1;
+pub const SMALL_FUNCTION: u32 = 200;
+/// The share of its time that it must save to be worth building again.
+pub const MIN_REBUILD_GAIN: f32 = 0.01;
+/// How often frequencies are passed round to find each copy's share.
+pub const FLOW_ROUNDS: usize = 8;
+/// What threading saves each time that it skips a branch, and a switch.
+pub const BRANCH_COST: f32 = 3.0;
+pub const SWITCH_COST: f32 = 8.0;
+/// The most that is searched above a branch, and the most that is copied for one outcome.
+pub const MAX_THREADED_BLOCKS: usize = 24;
+pub const MAX_THREADED_SIZE: u32 = 40;
+pub const MAX_THREADING_ROUNDS: usize = 2;
+/// A branch is threaded through a loop's header only if that spares this share of its runs.
+pub const MIN_THREADED_LOOP_SHARE: f32 = 0.6;
+
+// Loops.
+
+/// A larger loop is left as it is.
+pub const MAX_LOOP_BLOCKS: usize = 64;
+/// How often a loop must go round to have work moved out of it, and to be unrolled.
+pub const MIN_HOISTING_TRIPS: f32 = 2.0;
+pub const MIN_UNROLLED_TRIPS: f32 = 16.0;
+/// The share of a loop's instructions that peeling or unrolling must save.
+pub const MIN_LOOP_GAIN: f32 = 0.08;
+pub const MAX_PEELED_SIZE: u32 = 100;
+/// The most copies of a loop, and their greatest total size.
+pub const MAX_UNROLLING: u32 = 4;
+pub const MAX_UNROLLED_SIZE: u32 = 200;
+/// A loop this small is unrolled just to save its jump.
+pub const TINY_LOOP_SIZE: u32 = 6;
+/// How many operators are looked through to show that a value does not change in a loop, or is needed by nothing else.
+pub const MAX_INVARIANT_DEPTH: u32 = 4;
+/// A longer chain of one operator is regrouped only in part.
+pub const MAX_REGROUPED_OPERANDS: usize = 16;
+/// The most values that are searched to show that a phi does not feed itself.
+pub const MAX_RECURRENCE_SEARCH: usize = 32;
 
 // Code motion.
 
@@ -73,11 +165,6 @@ pub const COLDER: f32 = 0.6;
 /// A node is hoisted over at most this many blocks, and a cheap one over fewer: further up it would only be spilled.
 pub const MAX_HOIST: u32 = 128;
 pub const MAX_CHEAP_HOIST: u32 = 16;
-
-// Selection.
-
-/// The most addresses that are searched to show that a scaled index is needed by nothing else.
-pub const MAX_SHARED_INDEX_USES: u32 = 8;
 
 // Register allocation.
 

@@ -18,13 +18,13 @@ fn run_with(flag: &str, value: &str) -> Ended {
 
 #[test]
 fn the_tier_log_has_each_compile_osr_entry_and_side_exit() {
-    let events = ["spin: compiled for OSR", "spin: OSR entry", "even: compiled", "spin: side exit"];
+    let events = ["spin: compiled for OSR", "spin: OSR entry", "2 inlined", "spin: side exit"];
     run_with("SKERRY_LOG", "tiers").assert_exits(0, &events);
 }
 
 #[test]
 fn the_stats_have_bytes_passes_and_rules() {
-    run_with("SKERRY_LOG", "stats").assert_exits(0, &["3 compiles of", "pass allocate", "rule divide_by_constant"]);
+    run_with("SKERRY_LOG", "stats").assert_exits(0, &["1 compiles of", "pass allocate", "rule divide_by_constant"]);
 }
 
 #[test]

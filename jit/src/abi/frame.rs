@@ -88,4 +88,9 @@ pub mod profile {
     pub fn call_site(edges: usize, site: usize) -> usize {
         EDGES + edges + site * CALL_SITE_WORDS
     }
+
+    /// The first of the two words of select `site`, which count a false and a true condition.
+    pub fn select_site(edges: usize, call_sites: usize, site: usize) -> usize {
+        call_site(edges, call_sites) + 2 * site
+    }
 }

@@ -30,6 +30,9 @@ pub const CALLEE_CELL: Reg = Reg::R10;
 /// At a call by reference: the [`FuncRef`](super::context::FuncRef). At a builtin call: its number.
 pub const CALLEE: Reg = Reg::RAX;
 
+/// After a side exit: where the interpreter goes on.
+pub const RESUME_ADDRESS: Reg = Reg::RDX;
+
 /// The registers that a call preserves. The interpreter never touches them, so it need not save them.
 pub const CALLEE_SAVED: RegSet = RegSet::of(&[Reg::RBX, Reg::R11, Reg::R12, Reg::R13, Reg::R14]);
 /// The registers that the allocator hands out.

@@ -321,8 +321,13 @@ impl<'a> Allocator<'a> {
                 None => {
                     self.file.release(reg);
                     let from_end = self.code.insts[self.inst].operands.end as usize - position;
-                    // Of a select's operands, only its two values can become the result.
-                    if !matches!(op, MachineOp::Select(..)) || from_end <= 3 {
+                    // The operands of a test cannot become the result.
+                    let untested = match op {
+                        MachineOp::Select(..) => 3,
+                        MachineOp::AddFlag(test, ..) => 3 - usize::from(test.is_in_carry()),
+                        _ => usize::MAX,
+                    };
+                    if from_end <= untested {
                         handy.insert(reg);
                     }
                 }

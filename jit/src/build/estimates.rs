@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use crate::Pruning;
 use crate::bytecode::{BlockIndex, Body, EdgeIndex, Exit, Instr, Profile};
 use crate::ids::IdVec;
-use crate::tuning::{CALL_SIZE, COUNT_SMOOTHING, STATIC_TRAP_WEIGHT, STATIC_TRIPS};
+use crate::tuning::{CALL_SIZE, COUNT_SMOOTHING, SELECT_SMOOTHING, STATIC_TRAP_WEIGHT, STATIC_TRIPS};
 
 #[derive(Clone, Copy, Default)]
 struct BlockCounts {
@@ -21,22 +21,31 @@ struct BlockCounts {
 
 pub struct Estimates<'a> {
     body: &'a Body,
-    profile: Option<&'a Profile>,
+    profile: Option<Profile>,
     pruning: Option<Pruning>,
     blocks: IdVec<BlockIndex, BlockCounts>,
 }
 
 impl<'a> Estimates<'a> {
-    pub fn new(body: &'a Body, profile: Option<&'a Profile>, pruning: Option<Pruning>) -> Self {
+    pub fn new(body: &'a Body, profile: Option<Profile>, pruning: Option<Pruning>) -> Self {
         let blocks = IdVec::filled(BlockCounts::default(), body.blocks.len());
-        let mut estimates = Estimates { body, profile, pruning, blocks };
+        let mut estimates = Estimates { body, profile: None, pruning: None, blocks };
         if let Some(profile) = profile {
             // A jump's count is its block's, which for a loop's header is complete only after a first round.
-            estimates.count_blocks(profile);
-            estimates.count_blocks(profile);
+            estimates.count_blocks(&profile);
+            estimates.count_blocks(&profile);
             estimates.measure_cold_code();
+            (estimates.profile, estimates.pruning) = (Some(profile), pruning);
         }
         estimates
+    }
+
+    pub fn is_profiled(&self) -> bool {
+        self.profile.is_some()
+    }
+
+    pub fn may_prune(&self) -> bool {
+        self.pruning.is_some()
     }
 
     fn runs(&self, block: BlockIndex) -> u64 {
@@ -65,13 +74,7 @@ impl<'a> Estimates<'a> {
             if self.runs(index) > 0 {
                 continue;
             }
-            let size_of = |instr: &Instr| {
-                if matches!(instr, Instr::Call(_) | Instr::CallIndirect { .. } | Instr::CallRef { .. }) {
-                    CALL_SIZE
-                } else {
-                    1
-                }
-            };
+            let size_of = |instr: &Instr| if instr.calls_function() { CALL_SIZE } else { 1 };
             let mut size = self.body.instrs[block.instrs.range()].iter().map(size_of).fold(1, u32::saturating_add);
             let mut has_loop = block.loop_end.is_some();
             for next in self.body.edges_of(index).map(|edge| self.blocks[self.body.edges[edge].target]) {
@@ -80,6 +83,48 @@ impl<'a> Estimates<'a> {
             }
             (self.blocks[index].cold_size, self.blocks[index].leads_to_loop) = (size, has_loop);
         }
+    }
+
+    /// How often `block` runs for each call.
+    pub fn frequency(&self, block: BlockIndex) -> f32 {
+        self.profile.as_ref().map_or(1.0, |profile| self.runs(block) as f32 / profile.entries.max(1) as f32)
+    }
+
+    /// How many instructions run for each call.
+    pub fn work(&self) -> f32 {
+        self.body.blocks.iter().map(|(index, block)| self.frequency(index) * (block.instrs.len() + 1) as f32).sum()
+    }
+
+    /// About how many instructions are not left out.
+    pub fn compiled_size(&self) -> usize {
+        let is_kept = |block: BlockIndex| {
+            self.pruning.is_none_or(|pruning| self.blocks[block].cold_size < pruning.min_size.max(1))
+        };
+        self.body.blocks.iter().filter(|&(index, _)| is_kept(index)).map(|(_, block)| block.instrs.len() + 1).sum()
+    }
+
+    /// The functions that an indirect call has reached, each with its share.
+    pub fn callees(&self, site: u32) -> impl Iterator<Item = (u32, f32)> {
+        self.profile.iter().flat_map(move |profile| {
+            let site = &profile.call_sites[site as usize];
+            let total = site.callees.iter().map(|&(_, count)| count as f32).sum::<f32>() + site.others as f32;
+            site.callees.iter().map(move |&(function, count)| (function, count as f32 / (total + COUNT_SMOOTHING)))
+        })
+    }
+
+    /// Whether to end with a side exit the path on which an indirect call misses all of its `guarded` targets.
+    pub fn prunes_other_callees(&self, site: u32, guarded: usize) -> bool {
+        let (Some(profile), Some(pruning)) = (&self.profile, self.pruning) else { return false };
+        let site = &profile.call_sites[site as usize];
+        let runs = site.callees.iter().fold(0, |runs: u64, &(_, count)| runs.saturating_add(count));
+        site.others == 0 && site.callees.len() == guarded && runs >= pruning.min_runs.max(1)
+    }
+
+    /// How likely the condition of a `select` is to hold.
+    pub fn select_probability(&self, site: u32) -> f32 {
+        let counts = self.profile.as_ref().map_or([0; 2], |profile| profile.selects[site as usize]);
+        let [failed, held] = counts.map(|count| count as f32 + SELECT_SMOOTHING);
+        held / (held + failed)
     }
 
     /// How often a loop's header runs each time that the loop is entered.
@@ -102,7 +147,7 @@ impl<'a> Estimates<'a> {
             _ if self.loop_left_by(block, edge).is_some() => 1.0 / (STATIC_TRIPS - 1.0),
             _ => 1.0,
         };
-        let weight = |edge: EdgeIndex| match self.profile {
+        let weight = |edge: EdgeIndex| match &self.profile {
             Some(profile) if self.blocks[block].branched > 0 => {
                 // A loop that has never been left still will be, once.
                 let still_running =

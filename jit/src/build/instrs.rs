@@ -1,11 +1,10 @@
 //! The nodes for each instruction. Checks and table lookups are spelled out as nodes, so that they can be simplified.
 
 use super::Builder;
-use crate::abi::context::{Extent, FuncRef, Place};
-use crate::abi::convention::Convention;
+use crate::abi::context::{Extent, Place};
 use crate::abi::{PAGE_SHIFT, WORD};
 use crate::bytecode::{BoundsChecks, Instr};
-use crate::graph::{Callee, Field, Graph, NodeId, Op, Slice};
+use crate::graph::{Facts, Field, Graph, NodeId, Op, Slice};
 use crate::operator::{Access, BinaryOp, Builtin, Condition, Sign, Trap, Type, Unary};
 
 impl Builder<'_> {
@@ -17,9 +16,9 @@ impl Builder<'_> {
             Instr::LocalTee(local) => return self.values[local] = self.top(),
             Instr::Drop => return self.stack.truncate(self.stack.len() - 1),
             Instr::Duplicate => self.top(),
-            Instr::Select(ty) => {
+            Instr::Select { site, .. } => {
                 let [if_true, if_false, condition] = self.pop_many();
-                self.nodes.node(Op::Select, ty, &[condition, if_true, if_false])
+                self.nodes.select(condition, [if_true, if_false], self.unit.estimates.select_probability(site))
             }
             Instr::Unary(unary) => {
                 let operand = self.pop();
@@ -60,7 +59,7 @@ impl Builder<'_> {
                 return self.store(field, address, value);
             }
             Instr::MemorySize => {
-                let bytes = self.extent(self.module.memory(), Type::I64, Extent::LENGTH);
+                let bytes = self.memory_size();
                 let pages = self.nodes.binary_with(BinaryOp::Shr(Sign::Unsigned), bytes, PAGE_SHIFT.into());
                 self.nodes.unary(Unary::WRAP, pages)
             }
@@ -69,14 +68,14 @@ impl Builder<'_> {
             Instr::Builtin(builtin @ (Builtin::TableGet | Builtin::TableSet | Builtin::TableSize)) => {
                 return self.table_access(builtin);
             }
-            Instr::Call(_) | Instr::CallIndirect { .. } | Instr::CallRef { .. } | Instr::Builtin(_) => {
-                return self.call(instr);
+            Instr::Builtin(_) | Instr::Call(_) | Instr::CallIndirect { .. } | Instr::CallRef { .. } => {
+                return self.call_as_written(instr);
             }
         };
         self.stack.push(value);
     }
 
-    fn top(&self) -> NodeId {
+    pub(super) fn top(&self) -> NodeId {
         self.stack[self.stack.len() - 1]
     }
 
@@ -88,18 +87,18 @@ impl Builder<'_> {
     }
 
     /// Extends the control chain, and returns the effect's value.
-    fn effect(&mut self, op: Op, ty: Option<Type>, inputs: &[NodeId]) -> NodeId {
+    pub(super) fn effect(&mut self, op: Op, ty: Option<Type>, inputs: &[NodeId]) -> NodeId {
         let (control, value) = self.nodes.effect(op, ty, inputs);
         self.control = control;
         value
     }
 
-    fn trap_if(&mut self, condition: Condition, left: NodeId, right: NodeId, trap: Trap) {
+    pub(super) fn trap_if(&mut self, condition: Condition, left: NodeId, right: NodeId, trap: Trap) {
         let failed = self.nodes.compare(condition, left, right);
         self.effect(Op::Check(trap), None, &[self.control, failed]);
     }
 
-    fn check_non_null(&mut self, reference: NodeId, trap: Trap) {
+    pub(super) fn check_non_null(&mut self, reference: NodeId, trap: Trap) {
         let null = self.nodes.constant(Type::Ref, 0);
         self.trap_if(Condition::Eq, reference, null, trap);
     }
@@ -108,7 +107,7 @@ impl Builder<'_> {
         self.variables.state(slice).map_or(Graph::START, |state| self.values[state])
     }
 
-    fn load(&mut self, field: Field, address: NodeId) -> NodeId {
+    pub(super) fn load(&mut self, field: Field, address: NodeId) -> NodeId {
         self.effect(Op::Load(field), Some(field.access.ty), &[self.control, self.state(field.slice), address])
     }
 
@@ -136,6 +135,12 @@ impl Builder<'_> {
         self.read(Slice::Extents, ty, address, offset + field)
     }
 
+    fn memory_size(&mut self) -> NodeId {
+        let size = self.extent(self.module.memory(), Type::I64, Extent::LENGTH);
+        self.nodes.assume(size, Facts::range(Type::I64, self.module.least_memory_size.into(), 1 << Type::I32.bits()));
+        size
+    }
+
     fn global_field(&mut self, index: u32) -> (Field, NodeId) {
         let global = self.module.globals[index as usize];
         let (address, offset) = self.locate(global.place);
@@ -157,7 +162,7 @@ impl Builder<'_> {
         };
         if self.module.bounds_checks == BoundsChecks::Explicit {
             let end = plus(self, u64::from(offset) + u64::from(access.bytes));
-            let size = self.extent(self.module.memory(), Type::I64, Extent::LENGTH);
+            let size = self.memory_size();
             self.trap_if(Condition::Gt(Sign::Unsigned), end, size, Trap::MemoryOutOfBounds);
         }
         let (address, offset) =
@@ -165,7 +170,7 @@ impl Builder<'_> {
         (Field { slice: Slice::Heap, access, offset }, address)
     }
 
-    fn function_reference(&mut self, function: u32) -> NodeId {
+    pub(super) fn function_reference(&mut self, function: u32) -> NodeId {
         let context = self.nodes.node(Op::Context, Type::Ref, &[]);
         match self.module.reference_to(function) {
             Place::Inline(offset) => self.nodes.binary_with(BinaryOp::Add, context, offset as u64),
@@ -183,7 +188,7 @@ impl Builder<'_> {
     }
 
     /// Checks `index` and returns where its element is.
-    fn table_element(&mut self, table: u32, index: NodeId, out_of_bounds: Trap) -> (Field, NodeId) {
+    pub(super) fn table_element(&mut self, table: u32, index: NodeId, out_of_bounds: Trap) -> (Field, NodeId) {
         let length = self.table_length(table);
         self.trap_if(Condition::Ge(Sign::Unsigned), index, length, out_of_bounds);
         let base = self.extent(self.module.tables[table as usize].place, Type::I64, Extent::BASE);
@@ -208,45 +213,5 @@ impl Builder<'_> {
             }
         };
         self.stack.push(value);
-    }
-
-    /// Replaces the index on top of the stack with the function that it selects.
-    fn look_up_callee(&mut self, table: u32, ty: u32) {
-        let index = self.pop();
-        let (field, address) = self.table_element(table, index, Trap::UndefinedElement);
-        let reference = self.load(field, address);
-        self.check_non_null(reference, Trap::UninitializedElement);
-        let found = self.read(Slice::Fixed, Type::I32, reference, FuncRef::TYPE_ID);
-        let expected = self.nodes.constant(Type::I32, self.module.types[ty as usize].id.into());
-        self.trap_if(Condition::Ne, found, expected, Trap::IndirectCallTypeMismatch);
-        self.stack.push(reference);
-    }
-
-    fn call(&mut self, instr: Instr) {
-        let callee = match instr {
-            Instr::Builtin(builtin) => Callee::Builtin(builtin),
-            Instr::Call(function) if !self.module.is_imported(function) => Callee::Direct(function),
-            Instr::Call(function) => {
-                let reference = self.function_reference(function);
-                self.stack.push(reference);
-                Callee::Reference(self.module.functions[function as usize].ty)
-            }
-            Instr::CallIndirect { ty, table, .. } => {
-                self.look_up_callee(table, ty);
-                Callee::Reference(ty)
-            }
-            Instr::CallRef { ty, .. } => {
-                self.check_non_null(self.top(), Trap::NullFunctionReference);
-                Callee::Reference(ty)
-            }
-            _ => unreachable!("{instr:?} is not a call"),
-        };
-        let Convention { params, results } = callee.convention(self.module);
-        let inputs = self.pop_inputs(params.len() + usize::from(matches!(callee, Callee::Reference(_))));
-        let call = self.effect(Op::Call(callee), None, &inputs);
-        self.variables.clobbered_by(instr).for_each(|state| self.values[state] = call);
-        for (index, &ty) in (0..).zip(results) {
-            self.stack.push(self.nodes.add(Op::Projection(index), Some(ty), &[call]));
-        }
     }
 }

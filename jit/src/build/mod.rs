@@ -6,56 +6,59 @@
 //!
 //! Memory states are variables like any other here, so they get their phis, and lose their dead ones, in the same way.
 
+mod calls;
 mod estimates;
 mod instrs;
+mod plan;
 mod variables;
 
-use estimates::Estimates;
+use plan::{Plan, ScopeId, Unit, UnitId};
 use smallvec::SmallVec;
 use typed_arena::Arena;
 use variables::Variables;
 
 use crate::abi::frame::interpreted;
 use crate::bytecode::{self, BlockIndex, Body, EdgeIndex, Exit, ModuleInfo, Variable};
-use crate::graph::{Estimate, FrameState, Graph, NodeId, Op, Slice};
+use crate::graph::{self, Estimate, FrameState, Graph, NodeId, Op, Resume, Slice, Surprise};
 use crate::ids::{Id, IdVec};
 use crate::operator::{Trap, Type};
 use crate::simplify::Simplifier;
-use crate::tuning::{MAX_GRAPH_EDGES, MAX_PEELED_GROWTH};
+use crate::tuning::MAX_PEELED_GROWTH;
 use crate::{CompileError, Entry, Request};
 
-pub fn build(request: &Request<'_>, nodes: &mut Simplifier) -> Result<(), CompileError> {
-    let header = if let Entry::Loop(header) = request.entry { Some(header) } else { None };
-    let body = bytecode::decode(request.module, request.function, request.code, request.offset, header);
-    let (variables, snapshots) = (Variables::new(request.module, &body)?, Arena::new());
+pub fn build(request: &Request<'_>, nodes: &mut Simplifier, may_inline: bool) -> Result<(), CompileError> {
+    let (module, bodies) = (request.module, Arena::new());
+    let plan = Plan::new(request, &bodies, may_inline);
+    let shared = Shared { module, variables: Variables::of_plan(module, &plan)?, plan: &plan, snapshots: Arena::new() };
     nodes.reset();
-    nodes.graph.origin = request.offset;
-    let mut builder = Builder {
-        module: request.module,
-        body: &body,
-        variables: &variables,
-        estimates: Estimates::new(&body, request.profile, request.pruning),
-        results: request.module.signature_of(request.function).results.len(),
-        nodes,
-        snapshots: &snapshots,
-        control: Graph::START,
-        values: IdVec::filled(Graph::START, variables.count()),
-        stack: Vec::new(),
-        arrivals: body.blocks.ids().map(|_| SmallVec::new()).collect(),
-        open_loops: Vec::new(),
-    };
-    match header {
-        None => builder.build_from_call(&request.module.signature_of(request.function).params),
-        Some(header) => builder.build_from_loop(header),
+    nodes.graph.least_heap_size = module.least_memory_size;
+    let mut builder = Builder::new(&shared, Plan::ROOT, nodes, None);
+    let params = &module.signature_of(request.function).params;
+    match request.entry {
+        Entry::Call => builder.build_from_call(|nodes, index| {
+            nodes.add(Op::Projection(index), Some(params[index as usize]), &[Graph::START])
+        }),
+        Entry::Loop(header) => builder.build_from_loop(header),
     }
 }
 
-/// An edge that waits for its target: its control, then the values of the live variables and the operand stack.
-#[derive(Clone, Copy)]
-struct Arrival<'a> {
-    control: NodeId,
-    values: &'a [NodeId],
+/// What the builders of a function and of all that is inlined into it have in common.
+struct Shared<'a> {
+    module: &'a ModuleInfo,
+    plan: &'a Plan<'a>,
+    variables: IdVec<UnitId, Option<Variables>>,
+    snapshots: Arena<NodeId>,
 }
+
+/// An activation as a side exit would leave it, and the callers that it was inlined into.
+struct Suspended<'a> {
+    state: FrameState,
+    values: Vec<NodeId>,
+    caller: Option<&'a Suspended<'a>>,
+}
+
+/// An edge that waits for its target: its control, then the values of the live variables and the operand stack.
+type Arrival<'a> = &'a [NodeId];
 
 struct OpenLoop<'a> {
     header: BlockIndex,
@@ -63,30 +66,71 @@ struct OpenLoop<'a> {
     start: Arrival<'a>,
 }
 
+/// Builds one activation.
 struct Builder<'a> {
+    shared: &'a Shared<'a>,
     module: &'a ModuleInfo,
+    scope: ScopeId,
+    unit: &'a Unit<'a>,
     body: &'a Body,
     variables: &'a Variables,
-    estimates: Estimates<'a>,
-    results: usize,
+    caller: Option<&'a Suspended<'a>>,
+    /// The origin of the body's first byte.
+    first_origin: u32,
     nodes: &'a mut Simplifier,
-    snapshots: &'a Arena<NodeId>,
     control: NodeId,
     /// The value of each local and memory state. Only the live ones mean anything.
     values: IdVec<Variable, NodeId>,
     stack: Vec<NodeId>,
     arrivals: IdVec<BlockIndex, SmallVec<[Arrival<'a>; 1]>>,
     open_loops: Vec<OpenLoop<'a>>,
+    /// The ways back to the caller, if there is one. Each has control, the memory states and the results.
+    returns: Vec<Arrival<'a>>,
 }
 
 impl<'a> Builder<'a> {
-    fn build_from_call(&mut self, params: &[Type]) -> Result<(), CompileError> {
+    fn new(
+        shared: &'a Shared<'a>,
+        scope: ScopeId,
+        nodes: &'a mut Simplifier,
+        caller: Option<&'a Suspended<'a>>,
+    ) -> Self {
+        let id = shared.plan.scopes[scope].unit;
+        let (unit, variables) =
+            (&shared.plan.units[id], shared.variables[id].as_ref().expect("the plan uses the unit"));
+        let graph = &mut nodes.graph;
+        graph.origin = graph.origins.add(unit.function, unit.offset, unit.bytes, caller.map(|_| graph.origin));
+        Builder {
+            shared,
+            module: shared.module,
+            scope,
+            unit,
+            body: unit.body,
+            variables,
+            caller,
+            first_origin: graph.origin,
+            nodes,
+            control: Graph::START,
+            values: IdVec::filled(Graph::START, variables.count()),
+            stack: Vec::new(),
+            arrivals: unit.body.blocks.ids().map(|_| SmallVec::new()).collect(),
+            open_loops: Vec::new(),
+            returns: Vec::new(),
+        }
+    }
+
+    /// Has new nodes come from this offset in the module.
+    fn move_to(&mut self, offset: u32) {
+        self.nodes.graph.origin = self.first_origin + (offset - self.unit.offset);
+    }
+
+    fn build_from_call(&mut self, param: impl Fn(&mut Simplifier, u32) -> NodeId) -> Result<(), CompileError> {
+        let params = self.module.signature_of(self.unit.function).params.len();
         for local in self.variables.live_locals(Body::ENTRY) {
-            let ty = self.body.locals[local.index()];
-            self.values[local] = if local.index() < params.len() {
-                self.nodes.add(Op::Projection(local.0), Some(ty), &[Graph::START])
+            self.values[local] = if local.index() < params {
+                param(self.nodes, local.0)
             } else {
-                self.nodes.constant(ty, 0)
+                self.nodes.constant(self.body.locals[local.index()], 0)
             };
         }
         self.arrive(Body::ENTRY, 0);
@@ -134,10 +178,6 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn check_size(&self) -> Result<(), CompileError> {
-        if self.nodes.graph.edge_count() > MAX_GRAPH_EDGES { Err(CompileError::TooLarge) } else { Ok(()) }
-    }
-
     fn end(&self) -> BlockIndex {
         BlockIndex::new(self.body.blocks.len())
     }
@@ -161,16 +201,21 @@ impl<'a> Builder<'a> {
     fn build_block(&mut self, index: BlockIndex, start: Arrival<'a>) -> Result<(), CompileError> {
         let (body, live) = (self.body, self.variables.live_at(index));
         let block = &body.blocks[index];
-        self.control = start.control;
-        live.iter().zip(start.values).for_each(|(&variable, &value)| self.values[variable] = value);
+        self.control = start[0];
+        live.iter().zip(&start[1..]).for_each(|(&variable, &value)| self.values[variable] = value);
         self.stack.clear();
-        self.stack.extend(&start.values[live.len()..]);
+        self.stack.extend(&start[1 + live.len()..]);
         for position in block.instrs.range() {
-            self.nodes.graph.origin = body.offsets[position];
-            self.instr(body.instrs[position]);
-            self.check_size()?;
+            self.move_to(body.offsets[position]);
+            let instr = body.instrs[position];
+            match instr.calls_function().then(|| self.shared.plan.targets.get(&(self.scope, position))).flatten() {
+                Some(targets) if !self.planned_call(index, position, targets)? => return Ok(()),
+                Some(_) => {}
+                None => self.instr(instr),
+            }
+            self.nodes.check_size()?;
         }
-        self.nodes.graph.origin = block.exit_offset;
+        self.move_to(block.exit_offset);
         match block.exit {
             Exit::Jump => self.follow(EdgeIndex(block.edges.start)),
             Exit::Branch => self.branch(index, Op::If),
@@ -179,13 +224,21 @@ impl<'a> Builder<'a> {
                 let arms = self.nodes.graph.switches.push(arms);
                 self.branch(index, Op::Switch(arms));
             }
-            Exit::Return => {
-                let inputs = self.pop_inputs(self.results);
-                self.nodes.add(Op::Return, None, &inputs);
-            }
+            Exit::Return => self.leave(),
             Exit::Unreachable => _ = self.nodes.add(Op::Trap(Trap::Unreachable), None, &[self.control]),
         }
-        self.check_size()
+        self.nodes.check_size()
+    }
+
+    fn leave(&mut self) {
+        let results = self.module.signature_of(self.unit.function).results.len();
+        if self.caller.is_some() {
+            let arrival = self.pop_return(results);
+            self.returns.push(arrival);
+        } else {
+            let inputs = self.pop_inputs(results);
+            self.nodes.add(Op::Return, None, &inputs);
+        }
     }
 
     fn pop(&mut self) -> NodeId {
@@ -199,19 +252,21 @@ impl<'a> Builder<'a> {
 
     fn branch(&mut self, block: BlockIndex, op: Op) {
         let (operand, edges) = (self.pop(), self.body.blocks[block].edges);
-        if let Some(taken) = self.nodes.graph.decided_edge(op, operand).or((edges.len() == 1).then_some(0)) {
+        if let Some(taken) =
+            self.nodes.graph.decided_edge(op, self.nodes.graph.facts[operand]).or((edges.len() == 1).then_some(0))
+        {
             return self.follow(EdgeIndex(edges.start + taken));
         }
         let branch = self.nodes.add(op, None, &[self.control, operand]);
         for ((index, edge), probability) in
-            (0..).zip(self.body.edges_of(block)).zip(self.estimates.probabilities(block))
+            (0..).zip(self.body.edges_of(block)).zip(self.unit.estimates.probabilities(block))
         {
-            let is_pruned = self.estimates.prunes(block, edge);
-            let probability = Estimate::new(if is_pruned { 0.0 } else { probability });
+            let is_pruned = self.unit.estimates.prunes(block, edge);
+            let probability = Estimate(if is_pruned { 0.0 } else { probability });
             self.control = self.nodes.add(Op::Edge { index, probability }, None, &[branch]);
             if is_pruned {
                 let bytecode::Edge { target, carried } = self.body.edges[edge];
-                self.side_exit(self.snapshot(target, carried), target, Some(edge));
+                self.side_exit(self.snapshot(target, carried), target, Some(Surprise::Edge(edge)));
             } else {
                 self.follow(edge);
             }
@@ -233,76 +288,58 @@ impl<'a> Builder<'a> {
         let kept = &self.stack[..(self.body.blocks[target].height - carried) as usize];
         let stack = kept.iter().chain(&self.stack[self.stack.len() - carried as usize..]).copied();
         let variables = self.variables.live_at(target).iter().map(|&variable| self.values[variable]);
-        Arrival { control: self.control, values: self.snapshots.alloc_extend(variables.chain(stack)) }
+        self.keep(std::iter::once(self.control).chain(variables).chain(stack))
+    }
+
+    fn keep(&self, row: impl IntoIterator<Item = NodeId>) -> Arrival<'a> {
+        self.shared.snapshots.alloc_extend(row)
     }
 
     /// Joins the edges that wait for `block` into one.
     fn merge_arrivals(&mut self, block: BlockIndex) -> Option<Arrival<'a>> {
         let arrivals = std::mem::take(&mut self.arrivals[block]);
-        let [first, _, ..] = arrivals[..] else { return arrivals.first().copied() };
-        let mut inputs: SmallVec<[NodeId; 8]> = arrivals.iter().map(|arrival| arrival.control).collect();
-        let region = self.nodes.add(Op::Region, None, &inputs);
-        let values = self.snapshots.alloc_extend(first.values.iter().copied());
-        for (column, value) in values.iter_mut().enumerate() {
-            if arrivals.iter().any(|arrival| arrival.values[column] != *value) {
-                inputs.clear();
-                inputs.push(region);
-                inputs.extend(arrivals.iter().map(|arrival| arrival.values[column]));
-                *value = self.nodes.add(Op::Phi, self.nodes.graph.value_type(*value), &inputs);
-                self.nodes.enqueue(*value);
-            }
-        }
-        Some(Arrival { control: region, values })
+        let [_, _, ..] = arrivals[..] else { return arrivals.first().copied() };
+        let merged = self.nodes.merge(&arrivals);
+        Some(self.keep(merged))
     }
 
-    /// Until the loop is closed its back inputs are the start node, about which nothing is known.
     fn open_loop(&mut self, header: BlockIndex, entry: Arrival<'a>) -> Arrival<'a> {
-        let trips = Estimate::new(self.estimates.trips(header));
+        let (body, variables, live) = (self.body, self.variables, self.variables.live_at(header));
         // A loop cannot reach the operand stack below its parameters.
-        let first_parameter = entry.values.len() - self.body.loop_parameters(header) as usize;
-        let control = self.nodes.add(Op::Loop { trips }, None, &[entry.control, Graph::START]);
-        let (live, values) =
-            (self.variables.live_at(header), self.snapshots.alloc_extend(entry.values.iter().copied()));
-        for (column, value) in values.iter_mut().enumerate() {
-            let is_written = |&variable| self.variables.is_written_in_loop(self.body, header, variable);
-            if live.get(column).map_or(column >= first_parameter, is_written) {
-                *value = self.nodes.add(Op::Phi, self.nodes.graph.value_type(*value), &[control, *value, Graph::START]);
-            }
-        }
-        let start = Arrival { control, values };
+        let first_parameter = entry.len() - 1 - body.loop_parameters(header) as usize;
+        let is_written = |&variable| variables.is_written_in_loop(body, header, variable);
+        let varies = |column: usize| live.get(column).map_or(column >= first_parameter, is_written);
+        let start = self.nodes.open_loop(entry, self.unit.estimates.trips(header), varies);
+        let start = self.keep(start);
         self.open_loops.push(OpenLoop { header, start });
         start
     }
 
     fn close_loop(&mut self, OpenLoop { header, start }: OpenLoop<'a>) {
         let back = self.merge_arrivals(header);
-        let graph = &mut self.nodes.graph;
-        match back {
-            Some(back) => graph.set_input(start.control, 1, back.control),
-            None => {
-                graph.swap_remove_input(start.control, 1);
-                graph.set_op(start.control, Op::Region);
-            }
-        }
-        self.nodes.enqueue(start.control);
-        // Whatever was made after the loop node is one of its phis.
-        for (column, &phi) in start.values.iter().enumerate().filter(|&(_, &value)| value > start.control) {
-            match back {
-                Some(back) => self.nodes.graph.set_input(phi, 2, back.values[column]),
-                None => self.nodes.graph.swap_remove_input(phi, 2),
-            }
-            self.nodes.enqueue(phi);
-        }
+        self.nodes.close_loop(start, back);
     }
 
     /// Ends a path by handing the live locals and the operand stack to the interpreter at the start of `block`.
-    fn side_exit(&mut self, arrival: Arrival<'a>, block: BlockIndex, surprise: Option<EdgeIndex>) {
+    fn side_exit(&mut self, arrival: Arrival<'a>, block: BlockIndex, surprise: Option<Surprise>) {
         let stack = (0..self.body.blocks[block].height).map(|height| self.body.stack_variable(height));
         let variables: Vec<Variable> = self.variables.live_locals(block).chain(stack).collect();
         // Memory is always up to date, so its states are not needed.
-        let values = arrival.values.iter().copied().filter(|&value| self.nodes.graph.value_type(value).is_some());
-        let inputs: Vec<NodeId> = std::iter::once(arrival.control).chain(values).collect();
-        let exit = self.nodes.graph.exits.push(FrameState { block, surprise, variables });
+        let values =
+            arrival[1..].iter().copied().filter(|&value| self.nodes.graph.value_type(value).is_some()).collect();
+        let state = FrameState { function: self.unit.function, resume: Resume::Block(block), variables };
+        self.hand_over(arrival[0], &Suspended { state, values, caller: self.caller }, surprise);
+    }
+
+    fn hand_over(&mut self, control: NodeId, innermost: &Suspended<'_>, surprise: Option<Surprise>) {
+        let chain = || std::iter::successors(Some(innermost), |suspended| suspended.caller);
+        let inputs: Vec<NodeId> =
+            std::iter::once(control).chain(chain().flat_map(|frame| frame.values.iter().copied())).collect();
+        let exit = self
+            .nodes
+            .graph
+            .exits
+            .push(graph::Exit { frames: chain().map(|frame| frame.state.clone()).collect(), surprise });
         self.nodes.add(Op::SideExit(exit), None, &inputs);
     }
 }

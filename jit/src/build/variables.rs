@@ -4,11 +4,12 @@
 
 use std::cmp::Reverse;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
+use super::plan::{Plan, UnitId};
 use crate::CompileError;
 use crate::abi::context::Place;
-use crate::bytecode::{BlockIndex, Body, BoundsChecks, Instr, ModuleInfo, Variable};
+use crate::bytecode::{BlockIndex, Body, BoundsChecks, Exit, Instr, ModuleInfo, Variable};
 use crate::graph::Slice;
 use crate::ids::{Groups, IdVec};
 use crate::liveness::{self, Accesses};
@@ -16,6 +17,14 @@ use crate::operator::Builtin;
 use crate::tuning::{GLOBAL_SLICES, MAX_LIVE_PAIRS};
 
 const STATES: u32 = 4 + GLOBAL_SLICES as u32;
+
+/// Where a function hands all its memory states to another that shares its graph.
+#[derive(Default)]
+struct Seams {
+    /// The positions of the calls.
+    calls: HashSet<usize>,
+    returns: bool,
+}
 
 pub struct Variables {
     locals: u32,
@@ -26,17 +35,34 @@ pub struct Variables {
 }
 
 impl Variables {
-    pub fn new(module: &ModuleInfo, body: &Body) -> Result<Variables, CompileError> {
+    /// The variables of each function of `plan`, unless it was decoded only to be turned down.
+    pub fn of_plan(module: &ModuleInfo, plan: &Plan<'_>) -> Result<IdVec<UnitId, Option<Variables>>, CompileError> {
+        let mut seams: IdVec<UnitId, Option<Seams>> = plan.units.ids().map(|_| None).collect();
+        for (id, scope) in plan.scopes.iter() {
+            seams[scope.unit].get_or_insert_default().returns |= id != Plan::ROOT;
+        }
+        for &(scope, position) in plan.targets.keys() {
+            seams[plan.scopes[scope].unit].get_or_insert_default().calls.insert(position);
+        }
+        let bodies = plan.units.iter().filter(|&(id, _)| seams[id].is_some()).map(|(_, unit)| unit.body);
+        let sliced_globals = most_used_globals(module, bodies);
+        let variables = |(id, seams): (UnitId, &Option<Seams>)| {
+            seams.as_ref().map(|seams| Variables::new(module, plan.units[id].body, seams, &sliced_globals)).transpose()
+        };
+        seams.iter().map(variables).collect()
+    }
+
+    fn new(module: &ModuleInfo, body: &Body, seams: &Seams, sliced_globals: &[u32]) -> Result<Variables, CompileError> {
         let mut variables = Variables {
             locals: body.locals.len() as u32,
-            sliced_globals: most_used_globals(module, body),
+            sliced_globals: sliced_globals.into(),
             live: Groups::default(),
             writers: Groups::default(),
         };
         let edges =
             body.blocks.ids().flat_map(|from| body.edges_of(from).map(move |edge| (body.edges[edge].target, from)));
         let predecessors = Groups::new(body.blocks.len(), &edges.collect::<Vec<_>>());
-        let accesses = variables.accesses(module, body);
+        let accesses = variables.accesses(module, body, seams);
         variables.live = liveness::live_in(body.blocks.len(), &predecessors, &accesses)?;
         variables.writers = accesses.definitions;
         let carried = |target: BlockIndex| variables.live[target].len() + body.blocks[target].height as usize;
@@ -57,6 +83,24 @@ impl Variables {
 
     pub fn live_locals(&self, block: BlockIndex) -> impl Iterator<Item = Variable> {
         self.live[block].iter().copied().take_while(|variable| variable.0 < self.locals)
+    }
+
+    /// The locals that are live just after the instruction at `position` in `block`.
+    pub fn live_locals_after(&self, body: &Body, block: BlockIndex, position: usize) -> Vec<Variable> {
+        let mut live: HashSet<Variable> =
+            body.edges_of(block).flat_map(|edge| self.live_locals(body.edges[edge].target)).collect();
+        for &instr in body.instrs[position + 1..body.blocks[block].instrs.end as usize].iter().rev() {
+            match instr {
+                Instr::LocalGet(local) => _ = live.insert(local),
+                Instr::LocalSet(local) | Instr::LocalTee(local) => _ = live.remove(&local),
+                _ => {}
+            }
+        }
+        live.into_iter().collect()
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = Variable> + use<> {
+        (self.locals..self.locals + STATES).map(Variable)
     }
 
     pub fn is_written_in_loop(&self, body: &Body, header: BlockIndex, variable: Variable) -> bool {
@@ -95,7 +139,7 @@ impl Variables {
             Instr::Builtin(_) | Instr::Call(_) | Instr::CallIndirect { .. } | Instr::CallRef { .. } => STATES,
             _ => 0,
         };
-        (self.locals..self.locals + count).map(Variable)
+        self.states().take(count as usize)
     }
 
     /// The slices that the nodes for `instr` take as inputs, and whether they store to the first.
@@ -115,7 +159,7 @@ impl Variables {
         }
     }
 
-    fn accesses(&self, module: &ModuleInfo, body: &Body) -> Accesses<Variable, BlockIndex> {
+    fn accesses(&self, module: &ModuleInfo, body: &Body, seams: &Seams) -> Accesses<Variable, BlockIndex> {
         let (mut uses, mut definitions) = (Vec::new(), Vec::new());
         // The last block in which each variable was read or written, and was written.
         let mut last: IdVec<Variable, (Option<BlockIndex>, Option<BlockIndex>)> =
@@ -130,18 +174,24 @@ impl Variables {
                     definitions.push((variable, index));
                 }
             };
-            for &instr in &body.instrs[block.instrs.range()] {
+            for (position, &instr) in block.instrs.range().zip(&body.instrs[block.instrs.range()]) {
                 match instr {
                     Instr::LocalGet(local) => access(local, false),
                     Instr::LocalSet(local) | Instr::LocalTee(local) => access(local, true),
                     Instr::Const(..) | Instr::Binary(..) | Instr::Compare(..) => {}
                     _ => {
+                        if instr.calls_function() && seams.calls.contains(&position) {
+                            self.states().for_each(|state| access(state, false));
+                        }
                         let (slices, stores) = self.slices_used_by(module, instr);
                         slices.iter().filter_map(|&slice| self.state(slice)).for_each(|state| access(state, false));
                         let stored = self.state(slices[0]).filter(|_| stores);
                         stored.into_iter().chain(self.clobbered_by(instr)).for_each(|state| access(state, true));
                     }
                 }
+            }
+            if seams.returns && block.exit == Exit::Return {
+                self.states().for_each(|state| access(state, false));
             }
         }
         let variables = self.count();
@@ -154,9 +204,9 @@ impl Variables {
 }
 
 /// Two imports may be one global, so only those that the module defines can be told apart.
-fn most_used_globals(module: &ModuleInfo, body: &Body) -> Vec<u32> {
+fn most_used_globals<'a>(module: &ModuleInfo, bodies: impl Iterator<Item = &'a Body>) -> Vec<u32> {
     let mut uses: HashMap<u32, u32> = HashMap::new();
-    for instr in &body.instrs {
+    for instr in bodies.flat_map(|body| &body.instrs) {
         if let Instr::GlobalGet(index) | Instr::GlobalSet(index) = *instr
             && let global = module.globals[index as usize]
             && global.mutable

@@ -163,7 +163,10 @@ impl<'a> Decoder<'a> {
             },
             Operator::GlobalSet { global_index } => Instr::GlobalSet(global_index),
             Operator::Drop => Instr::Drop,
-            Operator::Select | Operator::TypedSelect { .. } => Instr::Select(self.stack[self.stack.len() - 2]),
+            Operator::Select | Operator::TypedSelect { .. } => {
+                self.body.selects += 1;
+                Instr::Select { ty: self.stack[self.stack.len() - 2], site: self.body.selects - 1 }
+            }
             Operator::MemorySize { .. } => Instr::MemorySize,
             Operator::RefNull { .. } => Instr::Const(Type::Ref, 0),
             Operator::RefFunc { function_index } => Instr::RefFunc(function_index),
@@ -214,7 +217,7 @@ impl<'a> Decoder<'a> {
             Instr::Binary(_, ty) => (2, Some(ty)),
             Instr::Compare(..) => (2, Some(Type::I32)),
             Instr::Store(..) => (2, None),
-            Instr::Select(ty) => (3, Some(ty)),
+            Instr::Select { ty, .. } => (3, Some(ty)),
             Instr::Call(function) => return self.apply_call(module.signature_of(function).convention(), 0),
             Instr::CallIndirect { ty, .. } | Instr::CallRef { ty, .. } => {
                 return self.apply_call(module.types[ty as usize].convention(), 1);

@@ -45,7 +45,10 @@ pub enum Instr {
     GlobalGet(u32),
     GlobalSet(u32),
     Drop,
-    Select(Type),
+    Select {
+        ty: Type,
+        site: u32,
+    },
     Unary(Unary),
     Binary(BinaryOp, Type),
     Compare(Condition, Type),
@@ -67,6 +70,13 @@ pub enum Instr {
     Builtin(Builtin),
     /// Pushes the reference on top of the stack again.
     Duplicate,
+}
+
+impl Instr {
+    /// Whether it calls a function, as opposed to a builtin.
+    pub fn calls_function(self) -> bool {
+        matches!(self, Instr::Call(_) | Instr::CallIndirect { .. } | Instr::CallRef { .. })
+    }
 }
 
 /// How a block ends.
@@ -110,7 +120,7 @@ pub struct Block {
     pub enclosing_loop: Option<BlockIndex>,
 }
 
-/// The offset in the module that `position` stands for, given where each run of code starts and its offset, in order.
+/// The origin of `position`, given where each run of code starts and its origin, in order.
 pub fn origin_at(origins: &[(u32, u32)], position: usize) -> u32 {
     let after = origins.partition_point(|&(start, _)| start as usize <= position);
     origins[..after].last().map_or(0, |&(_, origin)| origin)
@@ -132,6 +142,7 @@ pub struct Body {
     /// The size of the largest transfer area that a call needs.
     pub transfer_words: u32,
     pub call_sites: u32,
+    pub selects: u32,
     /// The types on the operand stack at the block that [`decode`] was asked to watch.
     pub watched_stack: Vec<Type>,
 }

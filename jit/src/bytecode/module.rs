@@ -60,6 +60,8 @@ pub struct ModuleInfo {
     pub globals: Vec<GlobalInfo>,
     pub tables: Vec<TableInfo>,
     pub memory: Option<Place>,
+    /// The bytes that the memory is sure to have.
+    pub least_memory_size: u64,
     pub bounds_checks: BoundsChecks,
 }
 

@@ -13,6 +13,8 @@ pub struct Profile {
     /// How often each edge of a branch or table was taken. Jumps are not counted: their counts follow from these.
     pub edges: IdVec<EdgeIndex, u64>,
     pub call_sites: Vec<CallSite>,
+    /// How often the condition of each `select` was false, and true.
+    pub selects: Vec<[u64; 2]>,
 }
 
 /// The callees of one `call_indirect` or `call_ref`.

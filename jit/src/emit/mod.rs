@@ -1,17 +1,19 @@
 //! Writes the allocated code as bytes, with the tables that the runtime needs to go with it.
 
+mod flags;
 mod layout;
 mod output;
 
+use flags::Flags;
 pub use layout::Layout;
-pub use output::{Code, DirectCall, SideExit};
+pub use output::{Code, DirectCall, ExitFrame, SideExit};
 
 use crate::Request;
 use crate::abi::context::Context;
 use crate::abi::registers::{CALLEE, CALLEE_SAVED, CONTEXT, FLOAT_SCRATCH, FRAME, INT_RESULT, STACK};
 use crate::abi::{PROBE_INTERVAL, WORD, frame};
 use crate::allocate::{Allocation, Location, Move};
-use crate::graph::{Callee, ExitId, Graph, SwitchId};
+use crate::graph::{Callee, ExitId, FrameState, Graph, SwitchId};
 use crate::ids::IdVec;
 use crate::machine::{AddressShape, Base, InstId, MachineCode, MachineOp, Shape, Test};
 use crate::operator::{Condition, Type};
@@ -34,14 +36,23 @@ pub struct Finished<'a> {
 pub fn emit(function: Finished<'_>) -> Code {
     let mut asm = Assembler::default();
     let labels = function.cfg.blocks.ids().map(|_| asm.new_label()).collect();
-    let mut emitter =
-        Emitter { function, asm, labels, operands: &[], origins: Vec::new(), calls: Vec::new(), exits: Vec::new() };
+    let mut emitter = Emitter {
+        function,
+        asm,
+        labels,
+        operands: &[],
+        flags: Flags::Unknown,
+        origins: Vec::new(),
+        calls: Vec::new(),
+        exits: Vec::new(),
+    };
     let (order, aligned) = (&function.layout.order, loop_tops(function));
     for (position, &block) in order.iter().enumerate() {
         if aligned[block] {
             emitter.asm.align(LOOP_ALIGNMENT.0, LOOP_ALIGNMENT.1);
         }
         emitter.asm.bind(emitter.labels[block]);
+        emitter.flags = Flags::Unknown;
         function.code.insts_of(block).for_each(|inst| emitter.inst(inst, block, order.get(position + 1).copied()));
     }
     emitter.finish()
@@ -73,6 +84,7 @@ struct Emitter<'a> {
     labels: IdVec<BlockId, Label>,
     /// Those of the current instruction that have not been taken yet.
     operands: &'a [Location],
+    flags: Flags,
     origins: Vec<(Position, u32)>,
     /// Each with the position that it returns to.
     calls: Vec<(Position, u32)>,
@@ -98,6 +110,9 @@ impl Emitter<'_> {
             MachineOp::Binary(op, ty, right) => {
                 let (left, right, result) = (self.reg(), self.source(right), self.reg());
                 operators::binary(&mut self.asm, op, ty, result, left, right);
+                if operators::leaves_flags_of_result(op, result, left, right) {
+                    return self.flags = Flags::Result(ty, code.operands[inst.operands.end as usize - 1].value);
+                }
             }
             MachineOp::Lea(ty, address) => {
                 let (address, result) = (self.address(address), self.reg());
@@ -111,23 +126,57 @@ impl Emitter<'_> {
                 let (address, value) = (self.address(address), self.source(value));
                 self.asm.store(bytes, address, value);
             }
+            MachineOp::Update(op, ty, address, value) => {
+                let (address, value) = (self.address(address), self.source(value));
+                self.asm.alu(op, ty, address, value);
+            }
+            MachineOp::AndNot(ty, other) => {
+                let (inverted, other, result) = (self.reg(), self.source(other), self.reg());
+                self.asm.op3(forms::ANDN, ty, result, inverted, other);
+            }
+            MachineOp::LowestBit(action, ty) => {
+                let (operand, result) = (self.source(Shape::Operand), self.reg());
+                operators::lowest_bit(&mut self.asm, action, ty, result, operand);
+            }
+            MachineOp::LowBits { ty, masks_count } => {
+                let (inputs, temp, result) =
+                    ((self.source(Shape::Operand), self.reg()), masks_count.then(|| self.reg()), self.reg());
+                operators::low_bits(&mut self.asm, ty, result, inputs, temp);
+            }
+            MachineOp::Bound(condition, ty, second) => {
+                let (first, second, result) = (self.reg(), self.source(second), self.reg());
+                operators::bound(&mut self.asm, condition, ty, result, first, second);
+            }
+            MachineOp::Blend(condition, ty, right) => {
+                let (compared, values, result) =
+                    ((self.reg(), self.source(right)), [self.reg(), self.reg()], self.reg());
+                operators::blend(&mut self.asm, condition, ty, result, compared, values);
+            }
+            MachineOp::AddFlag(test, ty, step) => {
+                let (cc, x) = (self.test(test, id), self.reg());
+                let (temp, result) = ((!test.is_in_carry()).then(|| self.reg()), self.reg());
+                operators::add_if(&mut self.asm, cc, ty, result, (x, step), temp);
+            }
             MachineOp::Set(test) => {
-                let (cc, result) = (self.test(test), self.reg());
+                let (cc, result) = (self.test(test, id), self.reg());
                 operators::set_if(&mut self.asm, cc, result);
             }
             MachineOp::Select(test, ty) => {
                 let (cc, if_true, if_false) =
-                    (self.test(test), self.source(Shape::Operand), self.source(Shape::Operand));
+                    (self.test(test, id), self.source(Shape::Operand), self.source(Shape::Operand));
                 let result = self.reg();
                 operators::select(&mut self.asm, cc, ty, result, if_true, if_false);
             }
             MachineOp::Check(test, trap) => {
-                let cc = self.test(test);
+                let cc = self.test(test, id);
                 self.asm.trap_if(cc, trap);
             }
             MachineOp::Call(callee) => self.call(callee),
             MachineOp::Jump => self.jump(cfg.successors[block][0], next),
-            MachineOp::Branch(test) => self.branch(test, block, next),
+            MachineOp::Branch(test) => {
+                let cc = self.test(test, id);
+                self.branch(cc, block, next);
+            }
             MachineOp::Switch { arms, is_in_range } => self.switch(arms, is_in_range, block),
             MachineOp::Return => self.leave(),
             MachineOp::Trap(trap) => self.asm.trap(trap),
@@ -135,6 +184,9 @@ impl Emitter<'_> {
                 self.asm.op1(forms::CALL, Width::W64, Address::at(CONTEXT, Context::SIDE_EXIT));
                 self.exits.push((self.asm.position(), exit, self.operands));
             }
+        }
+        if !Flags::survive(inst.op) {
+            self.flags = Flags::Unknown;
         }
     }
 
@@ -149,7 +201,10 @@ impl Emitter<'_> {
             (Reg(from), Reg(to)) => asm.mov(if to.class() == Class::Int { Type::I64 } else { Type::F64 }, to, from),
             (Reg(from), Slot(to)) => asm.store_word(slot_address(to), from),
             (Slot(from), Reg(to)) => asm.load_word(to, slot_address(from)),
-            (Constant(bits), Reg(to)) => asm.set_bits(to, bits),
+            (Constant(bits), Reg(to)) => {
+                asm.set_bits(to, bits);
+                self.flags = if bits == 0 { Flags::Unknown } else { self.flags };
+            }
             (Constant(bits), Slot(to)) if let Ok(small) = i32::try_from(bits as i64) => {
                 asm.store_word(slot_address(to), Source::Imm(small))
             }
@@ -187,7 +242,13 @@ impl Emitter<'_> {
         Address { space, base, index: shift.map(|shift| (self.reg(), shift)), offset }
     }
 
-    fn test(&mut self, test: Test) -> Cc {
+    fn test(&mut self, test: Test, inst: InstId) -> Cc {
+        let operands = self.function.code.operands_of(inst);
+        if let (Some(cc), Test::Compare(_, _, left, right)) = (self.flags.answer(test, operands), test) {
+            [left, right].into_iter().for_each(|shape| _ = self.source(shape));
+            return cc;
+        }
+        self.flags = Flags::after_test(test, operands);
         let if_equal = |equal: bool| if equal { Cc::Equal } else { Cc::NotEqual };
         match test {
             Test::Compare(condition, ty, left, right) => {
@@ -265,11 +326,9 @@ impl Emitter<'_> {
         calls::return_popping(&mut self.asm, module.signature_of(function).convention().popped_words());
     }
 
-    fn branch(&mut self, test: Test, block: BlockId, next: Option<BlockId>) {
+    fn branch(&mut self, cc: Cc, block: BlockId, next: Option<BlockId>) {
         let Finished { cfg, layout, .. } = self.function;
-        let (cc, &[if_true, if_false]) = (self.test(test), &cfg.successors[block]) else {
-            unreachable!("a branch has two edges")
-        };
+        let &[if_true, if_false] = &cfg.successors[block] else { unreachable!("a branch has two edges") };
         // If neither comes next, the likelier gets the conditional jump and so takes only one.
         let is_next = |to: BlockId| Some(layout.destinations[to]) == next;
         let inverts = is_next(if_true) || (!is_next(if_false) && cfg.frequency(if_false) > cfg.frequency(if_true));
@@ -299,14 +358,17 @@ impl Emitter<'_> {
         origins.sort_by_key(|&(offset, _)| offset);
         let calls = self.calls.iter().map(|&(end, callee)| DirectCall { end: assembled.offset(end), callee }).collect();
         let exits = self.exits.iter().map(|&(end, exit, locations)| {
-            let state = &self.function.graph.exits[exit];
-            let (values, preserved) = locations.split_at(state.variables.len());
+            let (exit, mut locations) = (&self.function.graph.exits[exit], locations.iter().copied());
+            let frames = exit.frames.iter().map(|&FrameState { function, resume, ref variables }| ExitFrame {
+                function,
+                resume,
+                variables: variables.iter().copied().zip(&mut locations).collect(),
+            });
             SideExit {
                 end: assembled.offset(end),
-                block: state.block,
-                surprise: state.surprise,
-                variables: state.variables.iter().copied().zip(values.iter().copied()).collect(),
-                preserved: CALLEE_SAVED.iter().zip(preserved.iter().copied()).collect(),
+                surprise: exit.surprise,
+                frames: frames.collect(),
+                preserved: CALLEE_SAVED.iter().zip(locations).collect(),
             }
         });
         let exits = exits.collect();
@@ -316,6 +378,7 @@ impl Emitter<'_> {
             absolutes: assembled.absolutes,
             calls,
             origins,
+            activations: self.function.graph.origins.clone(),
             exits,
         }
     }

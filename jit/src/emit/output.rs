@@ -3,7 +3,9 @@
 use std::fmt::Write;
 
 use crate::allocate::Location;
-use crate::bytecode::{BlockIndex, EdgeIndex, Variable, origin_at};
+use crate::bytecode::{Variable, origin_at};
+use crate::graph::{Resume, Surprise};
+use crate::origins::Origins;
 use crate::x64::{self, Reg};
 
 /// A compiled function. It starts at its first byte, and offsets count from there.
@@ -16,8 +18,9 @@ pub struct Code {
     /// The offsets of 64-bit words to which the code's address must be added.
     pub absolutes: Vec<u32>,
     pub calls: Vec<DirectCall>,
-    /// Where each run of instructions starts, with the offset in the module that it stands for. Sorted.
-    pub origins: Vec<(u32, u32)>,
+    /// Where each run of instructions starts, with its origin. Sorted.
+    pub(super) origins: Vec<(u32, u32)>,
+    pub(super) activations: Origins,
     /// Sorted by offset.
     pub exits: Vec<SideExit>,
 }
@@ -30,24 +33,35 @@ pub struct DirectCall {
     pub callee: u32,
 }
 
-/// How to turn a compiled frame into an interpreted one. An exit's only code is a call to the shared stub.
+/// How to turn a compiled frame into interpreted ones. An exit's only code is a call to the shared stub.
 #[derive(Debug)]
 pub struct SideExit {
     /// The offset after that call.
     pub end: u32,
-    /// Where the interpreter goes on.
-    pub block: BlockIndex,
-    /// The edge that the profile said was never taken, unless the exit is a planned one.
-    pub surprise: Option<EdgeIndex>,
-    pub variables: Box<[(Variable, Location)]>,
+    /// A planned exit has none.
+    pub surprise: Option<Surprise>,
+    /// The innermost first, then the callers that it was inlined into.
+    pub frames: Box<[ExitFrame]>,
     /// Where the caller's value of each callee-saved register is.
     pub preserved: Box<[(Reg, Location)]>,
 }
 
+/// One of the frames that a [`SideExit`] makes.
+#[derive(Debug)]
+pub struct ExitFrame {
+    pub function: u32,
+    pub resume: Resume,
+    pub variables: Box<[(Variable, Location)]>,
+}
+
 impl Code {
-    /// The offset in the module that the instruction at `offset` stands for.
-    pub fn origin_of(&self, offset: u32) -> u32 {
-        origin_at(&self.origins, offset as usize)
+    /// The function and the offset in the module of each activation at the instruction at `offset`, innermost first.
+    pub fn frames_at(&self, offset: u32) -> impl Iterator<Item = (u32, u32)> {
+        self.activations.frames(origin_at(&self.origins, offset as usize))
+    }
+
+    pub fn inlined_calls(&self) -> usize {
+        self.activations.inlined_calls()
     }
 
     /// The assembly, with each instruction's offset in the module beside it.
@@ -55,7 +69,8 @@ impl Code {
         x64::disassemble(&self.bytes[..self.instruction_bytes]).iter().fold(
             String::new(),
             |mut text, (offset, line)| {
-                _ = writeln!(text, "{:#9x}  {offset:5x}  {line}", self.origin_of(*offset));
+                let (_, origin) = self.frames_at(*offset).next().expect("some function is running");
+                _ = writeln!(text, "{origin:#9x}  {offset:5x}  {line}");
                 text
             },
         )

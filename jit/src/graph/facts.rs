@@ -2,6 +2,7 @@
 //!
 //! Facts start as "anything" and only narrow, so they are true at every moment and iteration can stop at any time.
 
+use super::{Graph, NodeId, Op};
 use crate::operator::{Access, BinaryOp, Condition, Sign, Type, Unary, UnaryOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +63,35 @@ impl Facts {
         self.min >= 0 && self.max <= 1
     }
 
+    /// Whether the upper half of an `I64` is zero.
+    pub fn fits_32_bits(self) -> bool {
+        self.zeros >> 32 == Type::I32.mask()
+    }
+
+    /// Whether an `I32` counts as true, if that is known.
+    pub fn truth(self) -> Option<bool> {
+        Facts::decide(Condition::Ne, Type::I32, self, Facts::constant(Type::I32, 0))
+    }
+
+    /// What is true of these values when they also stand in `condition` to one of the `other`.
+    pub fn given(self, condition: Condition, ty: Type, other: Facts) -> Facts {
+        let (sign, is_below, is_strict) = match condition {
+            Condition::Eq => return self.and(other),
+            Condition::Ne if other.min == other.max && self.min < self.max => {
+                let (min, max) =
+                    (self.min + i64::from(self.min == other.min), self.max - i64::from(self.max == other.min));
+                return self.and(Facts::range(ty, min.into(), max.into()));
+            }
+            Condition::Lt(sign) | Condition::Le(sign) => (sign, true, condition == Condition::Lt(sign)),
+            Condition::Gt(sign) | Condition::Ge(sign) => (sign, false, condition == Condition::Gt(sign)),
+            _ => return self,
+        };
+        let ((min, max), (other_min, other_max), gap) =
+            (self.bounds(ty, sign), other.bounds(ty, sign), i128::from(is_strict));
+        let (min, max) = if is_below { (min, max.min(other_max - gap)) } else { (min.max(other_min + gap), max) };
+        if min <= max { self.and(Facts::range(ty, min, max)) } else { self }
+    }
+
     /// The bounds of the value read with `sign`.
     pub fn bounds(self, ty: Type, sign: Sign) -> (i128, i128) {
         match sign {
@@ -86,6 +116,7 @@ impl Facts {
         let (min, max) = operand.bounds(from, Sign::Signed);
         match op {
             UnaryOp::Clz | UnaryOp::Ctz | UnaryOp::Popcnt => Facts::range(to, 0, from.bits().into()),
+            UnaryOp::Abs => Facts::range(to, 0, max.max(-min)),
             UnaryOp::SignExtend(bits) => {
                 let extended = Facts::of_load(Access { ty: to, bytes: bits / 8, sign: Sign::Signed });
                 if min >= extended.min.into() && max <= extended.max.into() {
@@ -134,6 +165,9 @@ impl Facts {
                 let (min, max) = left.bounds(ty, sign);
                 Facts::range(ty, min >> count, max >> count)
             }
+            (BinaryOp::Shr(_), None) | (BinaryOp::Div(Sign::Unsigned), _) if left_min >= 0 => {
+                Facts::range(ty, 0, left_max)
+            }
             (BinaryOp::Rem(Sign::Unsigned), _) if right_min >= 0 => Facts::range(ty, 0, (right_max - 1).max(0)),
             _ => Facts::unknown(ty),
         }
@@ -146,7 +180,8 @@ impl Facts {
                 let differ = left.max < right.min
                     || right.max < left.min
                     || left.zeros & right.ones | left.ones & right.zeros != 0;
-                differ.then_some(false)
+                let are_one_value = [left.max, right.min, right.max] == [left.min; 3];
+                (differ || are_one_value).then_some(!differ)
             }
             Condition::Lt(sign) => {
                 let ((left_min, left_max), (right_min, right_max)) = (left.bounds(ty, sign), right.bounds(ty, sign));
@@ -158,6 +193,52 @@ impl Facts {
             }
             _ => None,
         }
+    }
+}
+
+impl Graph {
+    /// What follows for the integer `node` from what `facts` says of its inputs. A phi has rules of its own.
+    pub fn infer(&self, node: NodeId, mut facts: impl FnMut(NodeId) -> Facts) -> Option<Facts> {
+        let ty = self.value_type(node).filter(|ty| matches!(ty, Type::I32 | Type::I64))?;
+        let mut input = |position: usize| facts(self.input(node, position));
+        Some(match self.op(node) {
+            Op::Const(bits) => Facts::constant(ty, bits),
+            Op::Load(field) => Facts::of_load(field.access),
+            Op::Unary(unary) => Facts::of_unary(unary, input(0)),
+            Op::Binary(op) => Facts::of_binary(op, ty, input(0), input(1)),
+            Op::Divide(op) => Facts::of_binary(op, ty, input(1), input(2)),
+            Op::Compare(condition, operands) => {
+                let outcome = Facts::decide(condition, operands, input(0), input(1));
+                outcome.map_or(Facts::range(ty, 0, 1), |holds| Facts::constant(ty, holds.into()))
+            }
+            Op::Select(_) => match input(0).truth() {
+                Some(holds) => input(if holds { 1 } else { 2 }),
+                None => input(1).union(input(2)),
+            },
+            _ => return None,
+        })
+    }
+
+    /// What `node` computes if its inputs have these bits, unless one is not known or it would trap.
+    pub fn evaluate(&self, node: NodeId, bits: impl Fn(NodeId) -> Option<u64>) -> Option<u64> {
+        let input = |position: usize| bits(self.input(node, position));
+        match self.op(node) {
+            Op::Unary(unary) => unary.evaluate(input(0)?),
+            Op::Truncate(unary) => unary.evaluate(input(1)?),
+            Op::Binary(op) => op.evaluate(self.ty(node), input(0)?, input(1)?),
+            Op::Divide(op) => op.evaluate(self.ty(node), input(1)?, input(2)?),
+            Op::Compare(condition, operands) => Some(condition.evaluate(operands, input(0)?, input(1)?).into()),
+            Op::Select(_) => input(if input(0)? != 0 { 1 } else { 2 }),
+            _ => None,
+        }
+    }
+
+    /// The edge that `branch` takes on an operand with these facts, if they settle that.
+    pub fn decided_edge(&self, branch: Op, operand: Facts) -> Option<u32> {
+        let Op::Switch(arms) = branch else { return operand.truth().map(|holds| u32::from(!holds)) };
+        let (arms, (min, max)) = (&self.switches[arms], operand.bounds(Type::I32, Sign::Unsigned));
+        let [first, last] = [min, max].map(|index| (index as usize).min(arms.len() - 1));
+        (first == last).then(|| arms[first])
     }
 }
 
@@ -189,7 +270,7 @@ mod tests {
         for round in 0..100_000 {
             let (ty, sign) = ([Type::I32, Type::I64][round % 2], [Sign::Signed, Sign::Unsigned][round / 2 % 2]);
             let ((x, left), (y, right)) = (sample(&mut random, ty), sample(&mut random, ty));
-            for op in [Add, Sub, Mul, And, Or, Xor, Shl, Shr(sign), Rem(sign)] {
+            for op in [Add, Sub, Mul, And, Or, Xor, Shl, Shr(sign), Div(sign), Rem(sign)] {
                 let facts = Facts::of_binary(op, ty, left, right);
                 assert!(
                     op.evaluate(ty, x, y).is_none_or(|bits| admits(facts, ty, bits)),
@@ -198,12 +279,13 @@ mod tests {
             }
             let same = |op| Unary { op, from: ty, to: ty };
             let resize = if ty == Type::I32 { [Unary::ZERO_EXTEND, Unary::SIGN_EXTEND] } else { [Unary::WRAP; 2] };
-            for unary in [same(UnaryOp::Clz), same(UnaryOp::SignExtend(8)), resize[0], resize[1]] {
+            for unary in [same(UnaryOp::Abs), same(UnaryOp::Clz), same(UnaryOp::SignExtend(8)), resize[0], resize[1]] {
                 assert!(admits(Facts::of_unary(unary, left), unary.to, unary.evaluate(x).unwrap()), "{unary:?} {x:x}");
             }
             for condition in
                 [Condition::Eq, Condition::Lt(sign), Condition::Gt(sign)].into_iter().flat_map(|c| [c, c.negated()])
             {
+                assert!(!condition.evaluate(ty, x, y) || admits(left.given(condition, ty, right), ty, x));
                 assert!(
                     Facts::decide(condition, ty, left, right).is_none_or(|holds| holds == condition.evaluate(ty, x, y))
                 );

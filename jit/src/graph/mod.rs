@@ -9,15 +9,19 @@
 
 mod facts;
 mod node;
+mod patterns;
 mod print;
 mod verify;
 
 pub use facts::Facts;
-pub use node::{Callee, Estimate, ExitId, Field, FrameState, NodeId, Op, Slice, SwitchId};
+pub use node::{Callee, Estimate, Exit, ExitId, Field, FrameState, NodeId, Op, Resume, Slice, Surprise, SwitchId};
 pub use verify::verify;
+
+use std::mem::take;
 
 use crate::ids::{IdVec, Span};
 use crate::operator::Type;
+use crate::origins::Origins;
 
 const NO_LINK: u32 = u32::MAX;
 
@@ -28,6 +32,7 @@ struct Node {
     inputs: Span,
     first_use: u32,
     origin: u32,
+    position: u32,
 }
 
 /// An input's membership in a list of uses.
@@ -53,9 +58,14 @@ pub struct Graph {
     pub facts: IdVec<NodeId, Facts>,
     /// For each switch, the edge that each arm takes.
     pub switches: IdVec<SwitchId, Vec<u32>>,
-    pub exits: IdVec<ExitId, FrameState>,
-    /// The offset in the module that new nodes are said to come from.
+    pub exits: IdVec<ExitId, Exit>,
+    pub origins: Origins,
+    /// Where new nodes are said to come from.
     pub origin: u32,
+    /// The [position](Graph::position) of new nodes, once the graph has been built.
+    pub position: Option<u32>,
+    /// The bytes that linear memory is sure to have.
+    pub least_heap_size: u64,
 }
 
 impl Graph {
@@ -69,7 +79,17 @@ impl Graph {
         self.facts.clear();
         self.switches.clear();
         self.exits.clear();
+        (self.origins, self.origin, self.position) = (Origins::default(), 0, None);
         self.add(Op::Start, None, &[]);
+    }
+
+    /// Takes the nodes, and leaves an empty graph with the same tables.
+    pub fn take_nodes(&mut self) -> Graph {
+        let (nodes, inputs, links) = (take(&mut self.nodes), take(&mut self.inputs), take(&mut self.links));
+        let old = Graph { nodes, inputs, links, facts: take(&mut self.facts), ..Graph::default() };
+        (self.origin, self.position) = (0, None);
+        self.add(Op::Start, None, &[]);
+        old
     }
 
     /// The number of ids in use, those of dead nodes included.
@@ -108,6 +128,16 @@ impl Graph {
         self.nodes[node].origin
     }
 
+    /// Where the node comes in the order that the function was written in, which scheduling keeps by default.
+    pub fn position(&self, node: NodeId) -> u32 {
+        self.nodes[node].position
+    }
+
+    /// Has new nodes take the origin and the position of `node`.
+    pub fn continue_from(&mut self, node: NodeId) {
+        (self.origin, self.position) = (self.origin_of(node), Some(self.position(node)));
+    }
+
     pub fn inputs(&self, node: NodeId) -> &[NodeId] {
         &self.inputs[self.nodes[node].inputs.range()]
     }
@@ -119,10 +149,6 @@ impl Graph {
     /// The inputs of a node that is known to have `N`.
     pub fn operands<const N: usize>(&self, node: NodeId) -> [NodeId; N] {
         self.inputs(node).try_into().expect("the operator fixes the number of inputs")
-    }
-
-    pub fn constant(&self, node: NodeId) -> Option<u64> {
-        if let Op::Const(bits) = self.op(node) { Some(bits) } else { None }
     }
 
     pub fn uses(&self, node: NodeId) -> impl Iterator<Item = Use> {
@@ -149,14 +175,27 @@ impl Graph {
 
     /// Adds a node exactly as given. The [`Simplifier`](crate::simplify::Simplifier) is the usual way to get one.
     pub fn add(&mut self, op: Op, ty: Option<Type>, inputs: &[NodeId]) -> NodeId {
+        let position = self.position.unwrap_or(self.nodes.len() as u32);
+        let node = self.nodes.push(Node {
+            op,
+            ty,
+            inputs: Span::default(),
+            first_use: NO_LINK,
+            origin: self.origin,
+            position,
+        });
+        self.set_inputs(node, inputs);
+        self.facts.push(Facts::unknown(ty.unwrap_or(Type::I64)));
+        node
+    }
+
+    pub fn set_inputs(&mut self, node: NodeId, inputs: &[NodeId]) {
         let span = Span::append(&mut self.inputs, inputs.iter().copied());
-        let node = self.nodes.push(Node { op, ty, inputs: span, first_use: NO_LINK, origin: self.origin });
+        std::mem::replace(&mut self.nodes[node].inputs, span).range().for_each(|edge| self.unlink(edge));
         for edge in span.range() {
             self.links.push(Link { user: node, previous: NO_LINK, next: NO_LINK });
             self.link(edge);
         }
-        self.facts.push(Facts::unknown(ty.unwrap_or(Type::I64)));
-        node
     }
 
     pub fn set_input(&mut self, node: NodeId, position: usize, input: NodeId) {
@@ -176,7 +215,7 @@ impl Graph {
 
     /// Removes a node. Anything that still uses it must be removed too.
     pub fn kill(&mut self, node: NodeId) {
-        std::mem::take(&mut self.nodes[node].inputs).range().for_each(|edge| self.unlink(edge));
+        take(&mut self.nodes[node].inputs).range().for_each(|edge| self.unlink(edge));
         self.nodes[node].op = Op::Dead;
     }
 

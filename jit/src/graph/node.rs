@@ -3,10 +3,10 @@
 use crate::abi::convention::Convention;
 use crate::bytecode::{BlockIndex, EdgeIndex, ModuleInfo, Variable};
 use crate::ids::define_id;
-use crate::operator::{Access, BinaryOp, Builtin, Condition, Trap, Type, Unary};
+use crate::operator::{Access, BinaryOp, Builtin, Condition, Trap, Type, Unary, UnaryOp};
 
 define_id!(
-    /// A node of a [`Graph`](super::Graph). The builder makes them in bytecode order.
+    /// A node of a [`Graph`](super::Graph).
     NodeId,
     "n"
 );
@@ -16,28 +16,35 @@ define_id!(
     "switch"
 );
 define_id!(
-    /// The [`FrameState`] of a [`Op::SideExit`].
+    /// The [`Exit`] of a [`Op::SideExit`].
     ExitId,
     "exit"
 );
 
-/// A probability or a trip count, kept as bits so that an [`Op`] can be compared and hashed.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Estimate(u32);
+/// A probability or a trip count. It is only a hint, so it is no part of a node's identity: all are equal.
+#[derive(Clone, Copy)]
+pub struct Estimate(pub f32);
 
 impl Estimate {
-    pub fn new(value: f32) -> Self {
-        Self(value.to_bits())
-    }
+    /// The probability of something that nothing is known about.
+    pub const EVEN: Estimate = Estimate(0.5);
+}
 
-    pub fn get(self) -> f32 {
-        f32::from_bits(self.0)
+impl PartialEq for Estimate {
+    fn eq(&self, _: &Estimate) -> bool {
+        true
     }
+}
+
+impl Eq for Estimate {}
+
+impl std::hash::Hash for Estimate {
+    fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
 }
 
 impl std::fmt::Debug for Estimate {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:.2}", self.get())
+        write!(f, "{:.2}", self.0)
     }
 }
 
@@ -83,13 +90,38 @@ impl Callee {
     }
 }
 
-/// Where the interpreter takes over. The exit's inputs are the values of these variables.
+/// Where an activation goes on in the interpreter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resume {
+    Block(BlockIndex),
+    /// When the call at this offset in the module returns. In the innermost frame it just has, and any result that it
+    /// gave is the last variable.
+    AfterCall(u32),
+}
+
+/// What the profile said never happens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Surprise {
+    Edge(EdgeIndex),
+    /// The indirect call with this number reached some new function.
+    Callee(u32),
+}
+
+/// One activation that a side exit hands to the interpreter.
 #[derive(Clone, Debug)]
 pub struct FrameState {
-    pub block: BlockIndex,
-    /// The edge that the profile said was never taken, unless the exit is a planned one.
-    pub surprise: Option<EdgeIndex>,
+    pub function: u32,
+    pub resume: Resume,
     pub variables: Vec<Variable>,
+}
+
+/// What a [`Op::SideExit`] does. Its inputs are the values of each frame's variables in turn.
+#[derive(Clone, Debug)]
+pub struct Exit {
+    /// The innermost first, then the callers that it was inlined into.
+    pub frames: Vec<FrameState>,
+    /// A planned exit has none.
+    pub surprise: Option<Surprise>,
 }
 
 /// What a node does. Each comment starts with the node's inputs.
@@ -145,13 +177,22 @@ pub enum Op {
     Binary(BinaryOp),
     /// `[left, right]`: 1 or 0. The type is the operands'.
     Compare(Condition, Type),
-    /// `[condition, if true, if false]`
-    Select,
+    /// `[condition, if true, if false]`, with the probability of the first.
+    Select(Estimate),
 }
 
 impl Op {
     pub fn is_merge(self) -> bool {
         matches!(self, Op::Region | Op::Loop { .. })
+    }
+
+    pub fn starts_block(self) -> bool {
+        self.is_merge() || matches!(self, Op::Start | Op::Edge { .. })
+    }
+
+    /// Whether it usually takes an instruction of its own.
+    pub fn is_instruction(self) -> bool {
+        !self.starts_block() && self.latency() > 0 && !matches!(self, Op::Dead | Op::Projection(_) | Op::Compare(..))
     }
 
     /// Whether it is a link in the control chain within a block.
@@ -161,12 +202,25 @@ impl Op {
 
     /// Whether it depends only on its inputs, and so can be computed anywhere that they are available.
     pub fn floats(self) -> bool {
-        matches!(self, Op::Const(_) | Op::Context | Op::Unary(_) | Op::Binary(_) | Op::Compare(..) | Op::Select)
+        matches!(self, Op::Const(_) | Op::Context | Op::Unary(_) | Op::Binary(_) | Op::Compare(..) | Op::Select(_))
     }
 
     /// Whether it stays for as long as control can reach it. Any other node stays only while it is used.
     pub fn is_control(self) -> bool {
         !self.floats() && !matches!(self, Op::Dead | Op::Phi | Op::Projection(_))
+    }
+
+    /// About how many cycles its result takes.
+    pub fn latency(self) -> u32 {
+        use BinaryOp::*;
+        match self {
+            Op::Binary(FDiv) | Op::Unary(Unary { op: UnaryOp::Sqrt, .. }) | Op::Divide(_) => 14,
+            Op::Load(_) | Op::Binary(FMin | FMax) | Op::Unary(Unary { op: UnaryOp::Saturate(_), .. }) => 5,
+            Op::Binary(Mul | MulHigh(_) | FAdd | FSub | FMul) => 3,
+            Op::Unary(Unary { op: UnaryOp::Low32, .. }) | Op::Const(_) | Op::Context | Op::Phi => 0,
+            Op::Unary(unary) if unary.from.is_float() != unary.to.is_float() => 4,
+            _ => 1,
+        }
     }
 
     /// Whether control flows into it along input `position`.

@@ -28,7 +28,8 @@ impl Graph {
         match self.op(node) {
             Op::Loop { trips } => format!("Loop x{trips:?}"),
             Op::Edge { index, probability } => format!("Edge {index} p={probability:?}"),
-            Op::SideExit(exit) => format!("SideExit {:?}", self.exits[exit].block),
+            Op::SideExit(exit) => format!("SideExit {:?}", self.exits[exit].frames[0].resume),
+            Op::Select(_) => "Select".into(),
             Op::Load(loaded) => format!("Load{}", field(loaded)),
             Op::Store(stored) => format!("Store{}", field(stored)),
             Op::Unary(unary) | Op::Truncate(unary) => format!("{:?}", unary.op),

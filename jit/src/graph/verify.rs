@@ -64,7 +64,8 @@ fn inputs_are_well_typed(graph: &Graph, node: NodeId) -> bool {
         (Op::If | Op::Switch(_) | Op::Check(_), [_, condition]) => *condition == i32,
         (Op::Return | Op::Call(_), [_, values @ ..]) => values.iter().all(Option::is_some),
         (Op::SideExit(exit), [_, values @ ..]) => {
-            values.iter().all(Option::is_some) && values.len() == graph.exits[exit].variables.len()
+            let variables: usize = graph.exits[exit].frames.iter().map(|frame| frame.variables.len()).sum();
+            values.iter().all(Option::is_some) && values.len() == variables
         }
         (Op::Load(field), [_, _, Some(_)]) => is_state(inputs[1], field.slice) && ty == Some(field.access.ty),
         (Op::Store(field), [_, _, Some(_), value]) => {
@@ -80,7 +81,7 @@ fn inputs_are_well_typed(graph: &Graph, node: NodeId) -> bool {
         (Op::Binary(op), [left, right]) => !op.may_trap() && *left == ty && *right == ty,
         (Op::Divide(_), [_, left, right]) => *left == ty && *right == ty,
         (Op::Compare(_, operands), [left, right]) => ty == i32 && *left == Some(operands) && left == right,
-        (Op::Select, [condition, if_true, if_false]) => *condition == i32 && *if_true == ty && *if_false == ty,
+        (Op::Select(_), [condition, if_true, if_false]) => *condition == i32 && *if_true == ty && *if_false == ty,
         _ => false,
     }
 }

@@ -89,7 +89,7 @@ impl Cfg {
         for block in self.blocks.ids().skip(1) {
             let forward = self.predecessors[block].iter().filter(|&&predecessor| predecessor < block);
             let factor = match graph.op(self.blocks[block].head) {
-                Op::Edge { probability: factor, .. } | Op::Loop { trips: factor } => factor.get(),
+                Op::Edge { probability: factor, .. } | Op::Loop { trips: factor } => factor.0,
                 _ => 1.0,
             };
             let frequency = factor * forward.map(|&predecessor| self.frequency(predecessor)).sum::<f32>();
@@ -116,7 +116,7 @@ pub fn chain_upward(graph: &Graph, block: Block) -> impl Iterator<Item = NodeId>
 fn follow_chain(graph: &Graph, head: NodeId) -> Block {
     let mut block = Block { head, last: head, merge_position: 0, frequency: 1.0, colder_dominator: None };
     while let Some(Use { user, position }) = graph.control_uses(block.last).next() {
-        if matches!(graph.op(user), Op::Region | Op::Loop { .. } | Op::Edge { .. }) {
+        if graph.op(user).starts_block() {
             block.merge_position = position;
             break;
         }
@@ -125,15 +125,16 @@ fn follow_chain(graph: &Graph, head: NodeId) -> Block {
     block
 }
 
-/// The likeliest edge of a branch is searched last, which puts it first in reverse postorder.
+/// The likeliest edge of a branch is searched last, which puts it first in reverse postorder. Back edges are not
+/// searched, so that a cycle with several entries starts at its loop node.
 fn postorder(graph: &Graph) -> Vec<Block> {
     enum Step {
         Visit(NodeId),
         Finish(Block),
     }
     let probability = |step: &Step| match *step {
-        Step::Visit(head) if let Op::Edge { probability, .. } = graph.op(head) => probability.get(),
-        _ => 1.0,
+        Step::Visit(head) => graph.probability(head),
+        Step::Finish(_) => 1.0,
     };
     let (mut order, mut steps) = (Vec::new(), vec![Step::Visit(Graph::START)]);
     let mut is_visited = vec![false; graph.len()];
@@ -145,7 +146,8 @@ fn postorder(graph: &Graph) -> Vec<Block> {
                 let block = follow_chain(graph, head);
                 steps.push(Step::Finish(block));
                 let first = steps.len();
-                steps.extend(graph.control_uses(block.last).map(|used| Step::Visit(used.user)));
+                let is_forward = |used: &Use| used.position == 0 || graph.op(used.user) == Op::Region;
+                steps.extend(graph.control_uses(block.last).filter(is_forward).map(|used| Step::Visit(used.user)));
                 steps[first..].sort_by(|a, b| probability(b).total_cmp(&probability(a)));
             }
         }

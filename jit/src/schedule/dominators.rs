@@ -98,6 +98,13 @@ impl Dominators {
         block
     }
 
+    /// The child of `ancestor` that dominates `block`, if any does.
+    pub fn child_towards(&self, ancestor: BlockId, block: BlockId) -> Option<BlockId> {
+        let depth = self.tree[ancestor].depth + 1;
+        (block != ancestor && self.dominates(ancestor, block))
+            .then(|| self.nearest(block, |above| self.tree[above].depth <= depth))
+    }
+
     /// The nearest block that dominates both.
     pub fn common(&self, first: BlockId, second: BlockId) -> BlockId {
         let depth = self.tree[first].depth.min(self.tree[second].depth);

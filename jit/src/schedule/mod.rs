@@ -25,15 +25,42 @@ pub struct Schedule {
     pub nodes: Groups<BlockId, NodeId>,
 }
 
-impl Schedule {
-    /// May add copies of cheap nodes to `graph`.
-    pub fn new(graph: &mut Graph) -> Schedule {
+/// The first half of a schedule, which is all that an analysis of the control flow needs.
+pub struct Placement {
+    pub cfg: Cfg,
+    /// A floating node is in the first block that has all its inputs.
+    pub block_of: IdVec<NodeId, Option<BlockId>>,
+    /// The floating nodes, inputs first.
+    floating: Vec<NodeId>,
+}
+
+impl Placement {
+    pub fn earliest(graph: &Graph) -> Placement {
         let mut block_of = IdVec::filled(None, graph.len());
         let cfg = Cfg::new(graph, &mut block_of);
+        Placement { floating: place::place_early(graph, &mut block_of), cfg, block_of }
+    }
+}
+
+impl Schedule {
+    /// May add copies of cheap nodes to `graph`, after which it can be simplified no more.
+    pub fn new(graph: &mut Graph) -> Schedule {
+        Schedule::finish(Placement::earliest(graph), graph.len(), graph)
+    }
+
+    pub fn without_copies(graph: &mut Graph, placement: Placement) -> Schedule {
+        Schedule::finish(placement, 0, graph)
+    }
+
+    fn finish(Placement { cfg, block_of, floating }: Placement, max_copies: usize, graph: &mut Graph) -> Schedule {
         let mut schedule = Schedule { cfg, block_of, nodes: Groups::default() };
-        place::place_nodes(graph, &mut schedule);
+        place::place_late(graph, &mut schedule, floating, max_copies);
         schedule.nodes = order::order_nodes(graph, &schedule);
         schedule
+    }
+
+    pub fn phis(&self, graph: &Graph, block: BlockId) -> impl Iterator<Item = NodeId> {
+        self.nodes[block][1..].iter().copied().take_while(|&node| graph.op(node) == Op::Phi)
     }
 
     /// The block of a node that is known to have one.

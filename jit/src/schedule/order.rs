@@ -8,8 +8,9 @@ use crate::graph::{Graph, NodeId, Op};
 use crate::ids::{Groups, IdVec};
 
 pub fn order_nodes(graph: &Graph, schedule: &Schedule) -> Groups<BlockId, NodeId> {
-    let members: Vec<(BlockId, NodeId)> =
+    let mut members: Vec<(BlockId, NodeId)> =
         graph.ids().filter_map(|node| Some((schedule.block_of[node]?, node))).collect();
+    members.sort_by_key(|&(_, node)| graph.position(node));
     let members = Groups::new(schedule.cfg.blocks.len(), &members);
     let mut orderer =
         Orderer { graph, schedule, is_ordered: IdVec::filled(false, graph.len()), path: Vec::new(), order: Vec::new() };
@@ -21,9 +22,17 @@ pub fn order_nodes(graph: &Graph, schedule: &Schedule) -> Groups<BlockId, NodeId
             orderer.is_ordered[node] = true;
             orderer.order.push(node);
         }
-        let is_eager = |node: NodeId| node > block.head && !is_cheap(graph, node);
+        let is_eager = |node: NodeId| graph.position(node) >= graph.position(block.head) && !is_cheap(graph, node);
         let body = || nodes().filter(|&node| Some(node) != terminator);
-        for node in body().filter(|&node| is_eager(node)).chain(body()).chain(terminator) {
+        // What a branch tests goes last, where the flags of computing it may be the answer.
+        let tested = terminator.filter(|&last| graph.op(last) == Op::If).map(|branch| graph.input(branch, 1));
+        let is_tested = |node| {
+            tested.is_some_and(|tested| {
+                node == tested || graph.comparison(tested).is_some_and(|(_, [left, _])| node == left)
+            })
+        };
+        let rest = body().filter(|&node| !is_tested(node)).chain(body());
+        for node in body().filter(|&node| is_eager(node)).chain(rest).chain(terminator) {
             orderer.append(id, node);
         }
         ordered.push(orderer.order.drain(..));

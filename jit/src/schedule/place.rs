@@ -10,17 +10,16 @@ use crate::graph::{Graph, NodeId, Use};
 use crate::ids::IdVec;
 use crate::tuning::{COLDER, MAX_CHEAP_HOIST, MAX_HOIST};
 
-pub fn place_nodes(graph: &mut Graph, schedule: &mut Schedule) {
-    let floating = place_early(graph, schedule);
-    let mut placer = Placer { copies_left: graph.len(), graph, schedule };
+/// Moves the `floating` nodes from their earliest blocks to their best.
+pub fn place_late(graph: &mut Graph, schedule: &mut Schedule, floating: Vec<NodeId>, max_copies: usize) {
+    let mut placer = Placer { copies_left: max_copies, graph, schedule };
     floating.into_iter().rev().for_each(|node| placer.place(node));
 }
 
 /// Finds the nodes that control depends on, and puts each in the first block that has all its inputs.
 ///
 /// Returns the floating ones, inputs first.
-fn place_early(graph: &Graph, schedule: &mut Schedule) -> Vec<NodeId> {
-    let block_of = &mut schedule.block_of;
+pub fn place_early(graph: &Graph, block_of: &mut IdVec<NodeId, Option<BlockId>>) -> Vec<NodeId> {
     let mut pinned: Vec<NodeId> = graph.ids().filter(|&node| block_of[node].is_some()).collect();
     let (mut floating, mut path) = (Vec::new(), Vec::new());
     while let Some(root) = pinned.pop() {
@@ -92,10 +91,14 @@ impl Placer<'_> {
             .unwrap_or(start)
     }
 
-    /// Where the bytecode had `node`: ids follow bytecode order, so in the last dominator that began before it.
+    /// Where the bytecode had `node`: in the last dominator that began before it.
     fn home_block(&self, node: NodeId, earliest: BlockId, latest: BlockId) -> BlockId {
         let cfg = &self.schedule.cfg;
-        cfg.dominators.nearest(latest, |block| block <= earliest || cfg.blocks[block].head < node).max(earliest)
+        cfg.dominators
+            .nearest(latest, |block| {
+                block <= earliest || self.graph.position(cfg.blocks[block].head) <= self.graph.position(node)
+            })
+            .max(earliest)
     }
 
     /// Value numbering merges equal nodes from separate rare paths into one above them all. This undoes that.
@@ -107,7 +110,7 @@ impl Placer<'_> {
         }
         self.copies_left -= uses.len();
         self.schedule.block_of[node] = Some(uses[0].0);
-        self.graph.origin = self.graph.origin_of(node);
+        self.graph.continue_from(node);
         let inputs: SmallVec<[NodeId; 2]> = self.graph.inputs(node).into();
         for uses in by_block().skip(1) {
             let copy = self.graph.add(self.graph.op(node), self.graph.value_type(node), &inputs);

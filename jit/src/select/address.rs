@@ -4,14 +4,12 @@
 //! when the access has no offset, and otherwise only when its facts show that it cannot wrap.
 
 use super::Selector;
+use super::labels::Form;
 use crate::abi::registers::CONTEXT;
 use crate::graph::{Field, Graph, NodeId, Op, Slice};
 use crate::machine::{AddressShape, Base, Constraint, Role};
 use crate::operator::{BinaryOp, Sign, Type};
-use crate::tuning::MAX_SHARED_INDEX_USES;
 use crate::x64::Space;
-
-const MAX_SHIFT: u64 = 3;
 
 /// `base + (index << shift) + offset`, equal to some node modulo its width.
 #[derive(Clone, Copy)]
@@ -37,10 +35,9 @@ impl Sum {
             .and_then(|(rest, bits)| Some((rest, small(bits)?)))
             .unwrap_or((node, 0));
         let opens = |part: NodeId| part == node || may_open(part);
-        let scaled = |part: NodeId| {
-            let (index, shift) =
-                graph.with_constant(part, BinaryOp::Shl).filter(|&(_, shift)| shift <= MAX_SHIFT && opens(part))?;
-            Some((index, shift as u8))
+        let scaled = |part: NodeId| match Form::of(graph, part) {
+            Form::Scaled(index, shift) if opens(part) => Some((index, shift)),
+            _ => None,
         };
         if graph.op(rest) != Op::Binary(BinaryOp::Add) || !opens(rest) {
             return Sum { base: scaled(rest).is_none().then_some(rest), index: scaled(rest), offset };
@@ -80,14 +77,14 @@ pub(super) fn can_fold(graph: &Graph, address: NodeId, field: Field) -> bool {
 
 impl Selector<'_> {
     /// Whether computing `node` again here costs nothing that hoisting it saved.
-    fn is_as_hot(&self, node: NodeId) -> bool {
+    pub(super) fn is_as_hot(&self, node: NodeId) -> bool {
         let (cfg, block) = (&self.schedule.cfg, self.schedule.block(node));
         cfg.blocks[self.block].colder_dominator.is_none_or(|colder| block > colder)
     }
 
-    /// Whether the one user of `node` may compute it as well.
+    /// Whether a user of `node` may compute it as well, because that leaves nothing that needs it.
     pub(super) fn may_absorb(&self, node: NodeId) -> bool {
-        self.labels[node].uses == 1 && self.is_as_hot(node)
+        (self.labels[node].uses == 1 || self.labels[node].is_fused_everywhere()) && self.is_as_hot(node)
     }
 
     /// Adds the operands for accessing `field` at `address`.
@@ -97,23 +94,13 @@ impl Selector<'_> {
         let (graph, label) = (self.graph, self.labels[address]);
         let is_offset = graph.with_constant(address, BinaryOp::Add).is_some();
         let folds = graph.constant(address).is_some()
-            || (label.uses == label.address_uses && (is_offset || self.is_as_hot(address)));
-        // A scaled index is usually shared between arrays, and each of them can scale it for free.
-        let may_open = |part| {
-            self.may_absorb(part) || (graph.op(part) == Op::Binary(BinaryOp::Shl) && self.only_feeds_addresses(part))
-        };
+            || (label.is_fused_everywhere() && (is_offset || self.is_as_hot(address)));
+        let may_open = |part| self.may_absorb(part);
         let candidates = folds.then(|| [Sum::of(graph, address, may_open), Sum::of(graph, address, |_| false)]);
         let mut candidates = candidates.into_iter().flatten().chain([Sum::just(address)]);
         let (sum, space) =
             candidates.find_map(|sum| sum.for_access(graph, graph.ty(address), field)).expect("a lone base is exact");
         self.sum(sum, space, role)
-    }
-
-    fn only_feeds_addresses(&self, node: NodeId) -> bool {
-        let is_address = |user: NodeId| self.labels[user].uses == self.labels[user].address_uses;
-        self.labels[node].uses <= MAX_SHARED_INDEX_USES
-            && self.is_as_hot(node)
-            && self.graph.uses(node).all(|used| self.graph.op(used.user).floats() && is_address(used.user))
     }
 
     /// Adds the operands of `sum`.

@@ -23,10 +23,40 @@ impl Selector<'_> {
 
     pub(super) fn select(&mut self) {
         let [condition, if_true, if_false] = self.graph.operands(self.node);
+        if let Some((relation, compared)) = self.graph.comparison(condition)
+            && self.graph.ty(self.node).is_float()
+            && self.graph.ty(compared[0]) == self.graph.ty(self.node)
+        {
+            return self.select_float(relation, compared, [if_true, if_false]);
+        }
         let test = self.test(condition);
         self.input(if_true, Constraint::RegOrSlot);
         self.input(if_false, Constraint::RegOrSlot);
         self.emit_defining(MachineOp::Select(test, self.graph.ty(self.node)));
+    }
+
+    /// `a < b ? a : b` is exactly `minss a, b`, whatever NaNs and zeros those are. Any other choice is a blend.
+    fn select_float(&mut self, condition: Condition, [a, b]: [NodeId; 2], values: [NodeId; 2]) {
+        let (ty, [if_true, if_false]) = (self.graph.ty(self.node), values);
+        let ways = [(condition, values), (condition.negated(), [if_false, if_true])];
+        let bound = ways.into_iter().find_map(|(condition, values)| {
+            let condition =
+                if values == [a, b] { condition } else { (values == [b, a]).then(|| condition.swapped())? };
+            matches!(condition, Condition::FLt | Condition::FGt).then_some((condition, values))
+        });
+        match bound {
+            Some((condition, [first, second])) => {
+                self.input(first, Constraint::Reg);
+                let second = self.reg_or_memory_unless_repeated(second, false);
+                self.emit_defining(MachineOp::Bound(condition, ty, second));
+            }
+            None => {
+                self.input(a, Constraint::Reg);
+                let second = self.reg_or_memory_unless_repeated(b, false);
+                values.into_iter().for_each(|value| self.input(value, Constraint::Reg));
+                self.emit_defining(MachineOp::Blend(condition, ty, second));
+            }
+        }
     }
 
     pub(super) fn switch(&mut self, arms: SwitchId) {
@@ -48,8 +78,8 @@ impl Selector<'_> {
 
     /// A comparison that is repeated must not repeat a load, so it folds one only if it `is_only_copy`.
     fn comparison(&mut self, node: NodeId, is_only_copy: bool) -> Test {
-        let Op::Compare(mut condition, ty) = self.graph.op(node) else { unreachable!("{node:?} is not a comparison") };
-        let [mut left, mut right] = self.graph.operands(node);
+        let (mut condition, [mut left, mut right]) = self.graph.comparison(node).expect("the node is a comparison");
+        let ty = self.graph.ty(left);
         if let Some(immediate) = self.immediate(right) {
             return self.compare_with_immediate(condition, left, immediate, is_only_copy);
         }
@@ -60,14 +90,50 @@ impl Selector<'_> {
         if swaps {
             (condition, left, right) = (condition.swapped(), right, left);
         }
+        self.compare_operands(condition, [left, right], is_only_copy)
+    }
+
+    /// Like `comparison`, in a form that leaves its outcome in the carry flag if there is one. `flag` is its value.
+    pub(super) fn test_for_carry(&mut self, comparison: NodeId, flag: NodeId) -> Test {
+        use Condition::{Eq, Ge, Gt, Le, Lt, Ne};
+        const UNSIGNED: Sign = Sign::Unsigned;
+        let (condition, [left, right]) = self.graph.comparison(comparison).expect("the node is a comparison");
+        let is_only_copy = self.labels[comparison].uses == 1 && self.labels[flag].uses == 1;
+        match (condition, self.immediate(right)) {
+            (Eq | Ne, Some(0)) => self.compare_with_immediate(
+                if condition == Eq { Lt(UNSIGNED) } else { Ge(UNSIGNED) },
+                left,
+                1,
+                is_only_copy,
+            ),
+            (Le(UNSIGNED) | Gt(UNSIGNED), Some(limit @ 0..)) if limit < i32::MAX => {
+                let condition = if condition == Le(UNSIGNED) { Lt(UNSIGNED) } else { Ge(UNSIGNED) };
+                self.compare_with_immediate(condition, left, limit + 1, is_only_copy)
+            }
+            (Le(UNSIGNED) | Gt(UNSIGNED), None) => {
+                self.compare_operands(condition.swapped(), [right, left], is_only_copy)
+            }
+            (Lt(UNSIGNED) | Ge(UNSIGNED), None) => self.compare_operands(condition, [left, right], is_only_copy),
+            _ => self.comparison(comparison, is_only_copy),
+        }
+    }
+
+    fn compare_operands(&mut self, condition: Condition, [left, right]: [NodeId; 2], is_only_copy: bool) -> Test {
         self.input(left, Constraint::Reg);
-        let right = if is_only_copy {
-            self.reg_or_memory(right, Role::Use)
-        } else {
-            self.input(right, Constraint::RegOrSlot);
-            Shape::Operand
-        };
-        Test::Compare(condition, ty, Shape::Operand, right)
+        Test::Compare(
+            condition,
+            self.graph.ty(left),
+            Shape::Operand,
+            self.reg_or_memory_unless_repeated(right, is_only_copy),
+        )
+    }
+
+    fn reg_or_memory_unless_repeated(&mut self, node: NodeId, is_only_copy: bool) -> Shape {
+        if is_only_copy || self.graph.constant(node).is_some() {
+            return self.reg_or_memory(node, Role::Use);
+        }
+        self.input(node, Constraint::RegOrSlot);
+        Shape::Operand
     }
 
     fn compare_with_immediate(

@@ -1,15 +1,18 @@
 //! Instruction selection: from the scheduled graph to [`MachineCode`].
 //!
-//! Nodes are visited last to first, so a node's users have all been selected before it. A user may fold an input
+//! A pass forward [labels](labels) each node. Then nodes are visited last to first, so a node's users have all been selected before it. A user may fold an input
 //! into itself, as an address, an immediate, a memory operand or a comparison; a node that nothing has asked for in a
 //! register by its turn needs no instruction. Selection only chooses instructions, and leaves the graph as it is.
 
 mod address;
 mod calls;
 mod conditions;
+mod fusions;
+mod labels;
 mod operators;
 
 use hashbrown::HashMap;
+use labels::{Label, label_nodes};
 
 use crate::bytecode::ModuleInfo;
 use crate::graph::{Graph, NodeId, Op};
@@ -17,7 +20,7 @@ use crate::ids::{IdVec, Span};
 use crate::machine::{
     Constraint, Inst, MachineBlock, MachineCode, MachineOp, Operand, Role, Value, ValueInfo, ValueKind,
 };
-use crate::operator::{Type, Unary};
+use crate::operator::{Type, UnaryOp};
 use crate::schedule::{BlockId, Cfg, Schedule};
 use crate::tuning::MAX_CHEAP_HOIST;
 use crate::x64::{Reg, RegSet};
@@ -51,36 +54,6 @@ pub fn select(request: &Request<'_>, graph: &Graph, schedule: &Schedule) -> Mach
         selector.select_block(block);
     }
     selector.finish()
-}
-
-/// What selection knows about a node beforehand.
-#[derive(Clone, Copy, Default)]
-struct Label {
-    /// How many scheduled nodes use its value, and how many of those could fold it as an address.
-    uses: u32,
-    address_uses: u32,
-    /// Counts the effects other than loads that come before it. A load can move only where this is the same.
-    epoch: u32,
-    /// Whether it is a load that has become part of its user.
-    is_folded: bool,
-}
-
-fn label_nodes(graph: &Graph, schedule: &Schedule) -> IdVec<NodeId, Label> {
-    let mut labels: IdVec<NodeId, Label> = IdVec::filled(Label::default(), graph.len());
-    let mut epoch = 0;
-    for &node in schedule.cfg.blocks.ids().flat_map(|block| &schedule.nodes[block]) {
-        let op = graph.op(node);
-        labels[node].epoch = epoch;
-        epoch += u32::from(op.is_control() && !matches!(op, Op::Load(_)));
-        for (position, &input) in graph.inputs(node).iter().enumerate() {
-            labels[input].uses += u32::from(!op.takes_control_at(position));
-        }
-        if let Op::Load(field) | Op::Store(field) = op {
-            let address = graph.input(node, 2);
-            labels[address].address_uses += u32::from(address::can_fold(graph, address, field));
-        }
-    }
-    labels
 }
 
 struct Selector<'a> {
@@ -140,7 +113,7 @@ impl<'a> Selector<'a> {
             Op::Unary(unary) => self.unary(unary, self.graph.input(node, 0)),
             Op::Binary(op) => self.binary(op, self.graph.input(node, 0), self.graph.input(node, 1)),
             Op::Compare(..) => self.set(),
-            Op::Select => self.select(),
+            Op::Select(_) => self.select(),
             Op::Context => self.context(),
             op @ (Op::Dead | Op::Const(_)) => unreachable!("{op:?} has no instruction"),
         }
@@ -159,8 +132,7 @@ impl<'a> Selector<'a> {
     /// The phis of `block` that have values.
     fn phis(&self, block: BlockId) -> impl Iterator<Item = NodeId> + use<'a> {
         let graph = self.graph;
-        let phis = self.schedule.nodes[block][1..].iter().copied().take_while(move |&node| graph.op(node) == Op::Phi);
-        phis.filter(move |&phi| graph.value_type(phi).is_some())
+        self.schedule.phis(graph, block).filter(move |&phi| graph.value_type(phi).is_some())
     }
 
     fn jump(&mut self, successor: BlockId) {
@@ -175,9 +147,14 @@ impl<'a> Selector<'a> {
         self.code.values.push(ValueInfo { ty, kind, block: self.block })
     }
 
-    /// `node` without a zero extension, which changes no bit of a register.
-    fn unextended(&self, node: NodeId) -> NodeId {
-        if self.graph.op(node) == Op::Unary(Unary::ZERO_EXTEND) { self.graph.input(node, 0) } else { node }
+    /// `node` without the changes of width that change no bit of a register.
+    fn unextended(&self, mut node: NodeId) -> NodeId {
+        while let Some(inner) =
+            self.graph.unary(node, UnaryOp::Low32).filter(|&inner| self.graph.facts[inner].fits_32_bits())
+        {
+            node = inner;
+        }
+        node
     }
 
     /// Asks for `node` in a register or slot.

@@ -1,12 +1,10 @@
 //! Instructions for arithmetic, loads and stores.
 
 use super::Selector;
-use super::address::Sum;
 use crate::abi::registers::CONTEXT;
 use crate::graph::{Field, NodeId, Op};
 use crate::machine::{AddressShape, Constraint, MachineOp, Role, Shape};
 use crate::operator::{Access, BinaryOp, Sign, Type, Unary, UnaryOp};
-use crate::x64::Space;
 use crate::x64::operators::{self, Placement};
 
 impl From<Placement> for Constraint {
@@ -73,13 +71,19 @@ impl Selector<'_> {
 
     pub(super) fn store(&mut self, field: Field) {
         let [_, _, address, value] = self.graph.operands(self.node);
-        let address = self.address(address, field, Role::Use);
-        self.store_to(field.access.bytes, address, value);
+        if !self.update_in_place(field, address, value) {
+            let address = self.address(address, field, Role::Use);
+            self.store_to(field.access.bytes, address, value);
+        }
     }
 
     /// Ends a store whose address operands have been added.
     pub(super) fn store_to(&mut self, bytes: u8, address: AddressShape, mut value: NodeId) {
-        if self.graph.op(value) == Op::Unary(Unary::WRAP) {
+        // A store takes the low bits of a register of either class.
+        let is_whole = u32::from(bytes) * 8 == self.graph.ty(value).bits();
+        if self.graph.op(value) == Op::Unary(Unary::WRAP)
+            || (is_whole && self.graph.unary(value, UnaryOp::Reinterpret).is_some())
+        {
             value = self.graph.input(value, 0);
         }
         let fits = |bits: u64| if bytes == 8 { i32::try_from(bits as i64).ok() } else { Some(bits as i32) };
@@ -95,12 +99,16 @@ impl Selector<'_> {
     }
 
     pub(super) fn unary(&mut self, unary: Unary, operand: NodeId) {
-        // A load can sign-extend what it reads, provided that it reads no more and no less than before.
-        if let (UnaryOp::SignExtend(bits), Some(field)) = (unary.op, self.foldable_load(operand))
-            && field.access.bytes == bits / 8
-        {
+        // A load can extend what it reads, or read into either class, provided that it reads just what it did before.
+        let converting = |field: Field| match unary.op {
+            UnaryOp::SignExtend(bits) if field.access.bytes == bits / 8 => {
+                Some(Access { ty: unary.to, sign: Sign::Signed, ..field.access })
+            }
+            UnaryOp::Reinterpret if field.access.is_whole() => Some(Access::whole(unary.to)),
+            _ => None,
+        };
+        if let Some((field, access)) = self.foldable_load(operand).and_then(|field| Some((field, converting(field)?))) {
             let address = self.fold_load(operand, field, Role::Use);
-            let access = Access { ty: unary.to, sign: Sign::Signed, ..field.access };
             return self.emit_defining(MachineOp::Load(access, address));
         }
         let needs = operators::unary_needs(unary);
@@ -111,26 +119,10 @@ impl Selector<'_> {
         self.emit_defining(MachineOp::Unary(unary));
     }
 
-    /// The parts of the current node, if one `lea` does the work of several instructions.
-    fn as_lea(&self, op: BinaryOp) -> Option<Sum> {
-        match self.graph.with_constant(self.node, BinaryOp::Mul) {
-            Some((x, factor @ (3 | 5 | 9))) => {
-                Some(Sum { base: Some(x), index: Some((x, factor.ilog2() as u8)), offset: 0 })
-            }
-            _ if op == BinaryOp::Add => {
-                let sum = Sum::of(self.graph, self.node, |part| self.may_absorb(part));
-                let is_context = sum.base.is_some_and(|base| self.graph.op(base) == Op::Context);
-                (is_context || sum.index.is_some_and(|(_, shift)| shift > 0)).then_some(sum)
-            }
-            _ => None,
-        }
-    }
-
     pub(super) fn binary(&mut self, op: BinaryOp, mut left: NodeId, mut right: NodeId) {
         let (ty, needs) = (self.graph.ty(self.node), operators::binary_needs(op));
-        if let Some(sum) = self.as_lea(op) {
-            let address = self.sum(sum, Space::Host, Role::Use);
-            return self.emit_defining(MachineOp::Lea(ty, address));
+        if self.fuse_binary(op, [left, right]) {
+            return;
         }
         if op == BinaryOp::And && self.graph.constant(right) == Some(Type::I32.mask()) {
             return self.unary(Unary::WRAP, left);

@@ -1,15 +1,8 @@
-//! Rules for arithmetic. Floats are only ever folded: almost no identity holds for both zeros and every NaN.
+//! Rules for constants, canonical order and integer arithmetic.
 
 use super::Simplifier;
-use crate::graph::{Facts, Graph, NodeId, Op};
-use crate::operator::{BinaryOp, Type, Unary, UnaryOp};
-
-impl Graph {
-    /// `x` and `c`, if `node` is `x op c` for a constant `c`.
-    pub fn with_constant(&self, node: NodeId, op: BinaryOp) -> Option<(NodeId, u64)> {
-        (self.op(node) == Op::Binary(op)).then(|| Some((self.input(node, 0), self.constant(self.input(node, 1))?)))?
-    }
-}
+use crate::graph::{Graph, NodeId, Op};
+use crate::operator::BinaryOp;
 
 fn binary(graph: &Graph, node: NodeId) -> (BinaryOp, [NodeId; 2]) {
     let Op::Binary(op) = graph.op(node) else { unreachable!("the rule is listed for binary operators") };
@@ -19,16 +12,9 @@ fn binary(graph: &Graph, node: NodeId) -> (BinaryOp, [NodeId; 2]) {
 /// `2 + 3` → `5`, and anything else that can have only one value.
 pub fn fold_constant(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
     let (graph, ty) = (&s.graph, s.graph.ty(node));
-    let constant = |position: usize| graph.constant(graph.input(node, position));
-    let bits = match graph.op(node) {
-        Op::Divide(op) => op.evaluate(ty, constant(1)?, constant(2)?)?,
-        Op::Truncate(unary) => unary.evaluate(constant(1)?)?,
-        _ if let Some(bits) = graph.facts[node].as_constant(ty) => bits,
-        Op::Unary(unary) => unary.evaluate(constant(0)?)?,
-        Op::Binary(op) => op.evaluate(ty, constant(0)?, constant(1)?)?,
-        Op::Compare(condition, operands) => condition.evaluate(operands, constant(0)?, constant(1)?).into(),
-        _ => return None,
-    };
+    // An effect that has only one possible value may still trap.
+    let known = graph.facts[node].as_constant(ty).filter(|_| graph.op(node).floats());
+    let bits = known.or_else(|| graph.evaluate(node, |input| graph.constant(input)))?;
     Some(s.constant(ty, bits))
 }
 
@@ -72,42 +58,29 @@ pub fn multiply_by_power_of_two(s: &mut Simplifier, node: NodeId) -> Option<Node
     factor.is_power_of_two().then(|| s.binary_with(BinaryOp::Shl, x, factor.ilog2().into()))
 }
 
-/// `x & 255` → `x`, when the bits that it clears are clear already.
-pub fn drop_redundant_mask(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
-    let (x, mask) = s.graph.with_constant(node, BinaryOp::And)?;
-    (s.graph.facts[x].zeros | mask == u64::MAX).then_some(x)
-}
-
-/// `x << (n & 31)` → `x << n`, since shifts take their count modulo the width.
-pub fn drop_count_mask(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
-    let (op, [x, count]) = binary(&s.graph, node);
-    let (unmasked, mask) = s.graph.with_constant(count, BinaryOp::And)?;
-    let read = u64::from(s.graph.ty(node).bits() - 1);
-    (mask & read == read).then(|| s.binary(op, x, unmasked))
-}
-
-/// `wrap(extend(x))` → `x`, and `reinterpret(reinterpret(x))` → `x`.
-pub fn undo_extension(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
-    let [inner] = s.graph.operands(node);
-    let (Op::Unary(second), Op::Unary(first)) = (s.graph.op(node), s.graph.op(inner)) else { return None };
-    let undoes = match second {
-        Unary::WRAP => first == Unary::ZERO_EXTEND || first == Unary::SIGN_EXTEND,
-        _ => second.op == UnaryOp::Reinterpret && first.op == UnaryOp::Reinterpret,
-    };
-    undoes.then(|| s.graph.input(inner, 0))
-}
-
-/// `extend8_s(x)` → `x` when it fits already, and `extend_s(x)` → `extend_u(x)`, which is free, when it is not negative.
-pub fn drop_redundant_extension(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
-    let [x] = s.graph.operands(node);
-    let Facts { min, max, .. } = s.graph.facts[x];
-    match s.graph.op(node) {
-        Op::Unary(Unary { op: UnaryOp::SignExtend(bits), from, to }) if from == to => {
-            (min >= -(1 << (bits - 1)) && max < 1 << (bits - 1)).then_some(x)
-        }
-        Op::Unary(Unary { op: UnaryOp::SignExtend(_), to: Type::I64, .. }) => {
-            (min >= 0).then(|| s.unary(Unary::ZERO_EXTEND, x))
-        }
+/// `(x + y) - y` → `x`, `(x - y) + y` → `x`, `x - (x - y)` → `y`, and `x + (0 - y)` → `x - y`.
+pub fn cancel_terms(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
+    let (graph, (op, [left, right])) = (&s.graph, binary(&s.graph, node));
+    let minus = |difference, term| graph.binary(difference, BinaryOp::Sub).filter(|&[_, y]| y == term).map(|[x, _]| x);
+    if op == BinaryOp::Add {
+        let negated =
+            [(left, right), (right, left)].into_iter().find_map(|(x, other)| Some((x, graph.negation(other)?)));
+        return minus(left, right)
+            .or(minus(right, left))
+            .or_else(|| negated.map(|(x, y)| s.binary(BinaryOp::Sub, x, y)));
+    }
+    match (graph.binary(left, BinaryOp::Add), graph.binary(right, BinaryOp::Sub)) {
+        (Some([x, y] | [y, x]), _) if y == right => Some(x),
+        (_, Some([x, y])) if x == left => Some(y),
         _ => None,
     }
+}
+
+/// `x * 33` → `(x << 5) + x`, and `x * 31` → `(x << 5) - x`: two cycles in place of three.
+pub fn multiply_by_shifting(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
+    let (x, factor) = s.graph.with_constant(node, BinaryOp::Mul)?;
+    let neighbours = [(factor.wrapping_sub(1), BinaryOp::Add), (factor.wrapping_add(1), BinaryOp::Sub)];
+    let (power, op) = neighbours.into_iter().find(|&(power, _)| (power & s.graph.ty(node).mask()).is_power_of_two())?;
+    let shifted = s.binary_with(BinaryOp::Shl, x, power.ilog2().into());
+    Some(s.binary(op, shifted, x))
 }

@@ -1,28 +1,16 @@
-//! Rules for control, and the removal of what can no longer be reached.
-//!
-//! A branch with a known condition is only noted at first. Once the worklist is empty, all such branches are cut
-//! together and everything that they made unreachable goes at once. No rule ever sees half-dead code, so none has to
-//! guard against a loop that only its own back edge keeps alive, or a value that depends on itself.
+//! Rules for branches, regions and loops.
 
 use smallvec::SmallVec;
 
 use super::Simplifier;
+use super::counter::Counter;
 use crate::graph::{Graph, NodeId, Op};
-use crate::operator::Type;
-
-impl Graph {
-    /// The edge that `branch` takes on `operand`, if that is known.
-    pub fn decided_edge(&self, branch: Op, operand: NodeId) -> Option<u32> {
-        let Op::Switch(arms) = branch else { return self.facts[operand].truth().map(|holds| u32::from(!holds)) };
-        let (arms, index) = (&self.switches[arms], self.facts[operand].as_constant(Type::I32)?);
-        arms.get(index as usize).or(arms.last()).copied()
-    }
-}
+use crate::tuning::{MAX_EMPTY_LOOP_SIZE, MAX_FLATTENED_INPUTS};
 
 /// Notes a branch whose outcome is known, for the next sweep.
 pub fn decide_branch(s: &mut Simplifier, branch: NodeId) -> Option<NodeId> {
-    let edge = s.graph.decided_edge(s.graph.op(branch), s.graph.input(branch, 1))?;
-    s.decided.push((branch, edge));
+    let edge = s.graph.decided_edge(s.graph.op(branch), s.graph.facts[s.graph.input(branch, 1)])?;
+    s.decide(branch, edge, "decide_branch");
     None
 }
 
@@ -41,59 +29,59 @@ pub fn dissolve_region(s: &mut Simplifier, region: NodeId) -> Option<NodeId> {
     Some(control)
 }
 
-/// Cuts the decided branches, then removes all control that the start no longer leads to, with all that uses it.
-pub fn remove_dead_control(s: &mut Simplifier) {
-    for (branch, taken) in std::mem::take(&mut s.decided) {
-        cut_branch(s, branch, taken);
+/// `region(region(a, b), c)` → `region(a, b, c)`, and with it `phi(phi(1, 2), 3)` → `phi(1, 2, 3)`.
+///
+/// The inner phis may have no users but the outer ones, since they cease to be.
+pub fn flatten_regions(s: &mut Simplifier, outer: NodeId) -> Option<NodeId> {
+    let (graph, arity) = (&s.graph, s.graph.inputs(outer).len());
+    let only_feeds_outer = |phi: NodeId, position: usize| {
+        let is_outer_phi = |user: NodeId| graph.op(user) == Op::Phi && graph.input(user, 0) == outer;
+        graph.uses(phi).all(|used| is_outer_phi(used.user) && used.position == position + 1)
+    };
+    let (position, &inner) = graph.inputs(outer).iter().enumerate().find(|&(position, &inner)| {
+        graph.op(inner) == Op::Region
+            && arity + graph.inputs(inner).len() <= MAX_FLATTENED_INPUTS
+            && graph.phis(inner).all(|phi| only_feeds_outer(phi, position))
+    })?;
+    let (inner_phis, edges): (Vec<NodeId>, usize) = (graph.phis(inner).collect(), graph.inputs(inner).len());
+    for phi in graph.phis(outer).collect::<Vec<_>>() {
+        let mut inputs: SmallVec<[NodeId; 16]> = s.graph.inputs(phi).into();
+        let value = inputs.remove(position + 1);
+        let is_merged = inner_phis.contains(&value);
+        inputs.extend((1..=edges).map(|column| if is_merged { s.graph.input(value, column) } else { value }));
+        s.set_inputs(phi, &inputs);
     }
-    let reachable = s.graph.reachable_control();
-    let mut dead = Vec::new();
-    for node in s.graph.ids() {
-        match s.graph.op(node) {
-            op if op.is_control() && !reachable[node] => dead.push(node),
-            op if op.is_merge() => remove_merge_inputs(s, node, |input| !reachable[input]),
-            _ => {}
-        }
-    }
-    while let Some(node) = dead.pop() {
-        if s.graph.op(node) != Op::Dead {
-            dead.extend(s.graph.uses(node).map(|used| used.user));
-            s.kill(node);
-        }
-    }
+    let mut inputs: SmallVec<[NodeId; 16]> = s.graph.inputs(outer).into();
+    inputs.remove(position);
+    inputs.extend_from_slice(s.graph.inputs(inner));
+    s.set_inputs(outer, &inputs);
+    inner_phis.into_iter().chain([inner]).for_each(|node| s.kill(node));
+    Some(outer)
 }
 
-/// Joins the taken edge to the control above the branch, and cuts the others loose.
-fn cut_branch(s: &mut Simplifier, branch: NodeId, taken: u32) {
-    // A branch can be noted more than once.
-    if s.graph.op(branch) == Op::Dead {
-        return;
+/// A loop with no effects, whose values nothing else uses, and that is sure to end → one pass through it.
+pub fn remove_empty_loop(s: &mut Simplifier, header: NodeId) -> Option<NodeId> {
+    let (graph, back_edge) = (&s.graph, s.graph.input(header, 1));
+    let Op::Edge { index, .. } = graph.op(back_edge) else { return None };
+    let branch = Some(graph.input(back_edge, 0)).filter(|&branch| graph.op(branch) == Op::If)?;
+    let varying = (graph.input(branch, 0) == header).then(|| values_kept_inside(graph, header, branch))??;
+    let ends = |phi| Counter::of(graph, phi).is_some_and(|counter| counter.ends_loop(graph, &varying));
+    if graph.phis(header).any(ends) {
+        s.decide(branch, 1 - index, "remove_empty_loop");
     }
-    let is_taken = |&edge: &NodeId| matches!(s.graph.op(edge), Op::Edge { index, .. } if index == taken);
-    let edge = s.graph.uses(branch).map(|used| used.user).find(is_taken).expect("a branch has all its edges");
-    s.replace(edge, s.graph.input(branch, 0));
-    s.kill(branch);
-    *s.fired.entry("decide_branch").or_default() += 1;
+    None
 }
 
-/// Removes the dead inputs of a region, and the same column of each of its phis.
-fn remove_merge_inputs(s: &mut Simplifier, region: NodeId, is_dead: impl Fn(NodeId) -> bool) {
-    let positions = (0..s.graph.inputs(region).len()).rev();
-    let dead: SmallVec<[usize; 4]> = positions.filter(|&position| is_dead(s.graph.input(region, position))).collect();
-    if dead.is_empty() {
-        return;
-    }
-    for phi in s.graph.phis(region).collect::<Vec<_>>() {
-        s.unnumber(phi);
-        for &position in &dead {
-            let value = s.graph.input(phi, position + 1);
-            s.graph.swap_remove_input(phi, position + 1);
-            s.enqueue_if_unused(value);
+/// All that depends on the phis of a loop, if nothing uses any of it but the loop's one `branch`.
+fn values_kept_inside(graph: &Graph, header: NodeId, branch: NodeId) -> Option<Vec<NodeId>> {
+    let (mut values, mut searched): (Vec<NodeId>, usize) = (graph.phis(header).collect(), 0);
+    while let Some(&value) = values.get(searched) {
+        for user in graph.value_users(value) {
+            if user != branch && !values.contains(&user) {
+                (graph.op(user).floats() && values.len() < MAX_EMPTY_LOOP_SIZE).then(|| values.push(user))?;
+            }
         }
-        s.enqueue(phi);
+        searched += 1;
     }
-    dead.iter().for_each(|&position| s.graph.swap_remove_input(region, position));
-    // A loop is left with one input, so it is a loop no more.
-    s.graph.set_op(region, Op::Region);
-    s.enqueue(region);
+    Some(values)
 }

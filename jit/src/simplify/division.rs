@@ -74,7 +74,8 @@ fn unsigned_quotient(s: &mut Simplifier, x: NodeId, divisor: u64) -> NodeId {
         return s.binary_with(Shr(Unsigned), x, divisor.ilog2().into());
     }
     let ty = s.graph.ty(x);
-    let (multiplier, shift) = reciprocal(divisor, ty.bits(), ty.bits());
+    let (_, highest) = s.graph.facts[x].bounds(ty, Unsigned);
+    let (multiplier, shift) = reciprocal(divisor, ty.bits(), (highest | 1).ilog2() + 1);
     if multiplier <= ty.mask().into() {
         return scaled_product(s, Unsigned, x, multiplier as u64, shift);
     }

@@ -14,12 +14,22 @@
 //! otherwise the older operand on the left.
 
 mod arithmetic;
+mod bits;
+mod choice;
 mod comparison;
 mod control;
+mod counter;
+mod dead_control;
+mod diamond;
 mod division;
+mod edit;
+mod float;
 mod memory;
+mod merge;
 mod phi;
-mod rules;
+mod regroup;
+pub mod rules;
+mod split;
 #[cfg(test)]
 pub mod tests;
 
@@ -27,13 +37,17 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::hash::BuildHasher;
 
+use dead_control::Decision;
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
-use smallvec::SmallVec;
+pub use merge::Row;
+pub use regroup::regroup_chains;
+use rules::RuleSet;
 
-use crate::graph::{Facts, Graph, NodeId, Op, Use};
+use crate::CompileError;
+use crate::graph::{Estimate, Facts, Graph, NodeId, Op, Use};
 use crate::ids::{Id, IdVec};
 use crate::operator::{BinaryOp, Condition, Type, Unary};
-use crate::tuning::{MAX_DEAD_CONTROL_SWEEPS, MAX_PHI_NARROWINGS, MAX_RULE_NESTING};
+use crate::tuning::{LEAST_PROBABILITY, MAX_GRAPH_EDGES, MAX_PHI_NARROWINGS, MAX_ROUNDS, MAX_RULE_NESTING};
 
 /// Lowest id first, so that a node waits for its inputs, and a wide phi is visited once for all of them.
 type Worklist = BinaryHeap<Reverse<NodeId>>;
@@ -49,10 +63,11 @@ pub struct Simplifier {
     /// How many rules are waiting for a node that they asked for.
     nesting: u32,
     marks: IdVec<NodeId, Marks>,
-    /// Branches whose condition is known, and the edge that each takes.
-    decided: Vec<(NodeId, u32)>,
+    decided: Vec<Decision>,
     /// How often each rule has applied.
     pub fired: HashMap<&'static str, u64>,
+    /// How often any has.
+    pub changes: u64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -66,11 +81,24 @@ impl Simplifier {
     /// Starts an empty graph, and keeps the buffers.
     pub fn reset(&mut self) {
         self.graph.reset();
+        self.forget_nodes();
+    }
+
+    /// Starts an empty graph for the same function, and returns the old one.
+    pub fn start_again(&mut self) -> Graph {
+        self.forget_nodes();
+        self.graph.take_nodes()
+    }
+
+    pub fn check_size(&self) -> Result<(), CompileError> {
+        if self.graph.edge_count() > MAX_GRAPH_EDGES { Err(CompileError::TooLarge) } else { Ok(()) }
+    }
+
+    fn forget_nodes(&mut self) {
         self.numbering.clear();
         self.worklist.clear();
         self.marks.clear();
         self.decided.clear();
-        self.fired.clear();
         self.nesting = 0;
         self.marks.push(Marks::default());
     }
@@ -96,7 +124,7 @@ impl Simplifier {
             return node;
         }
         self.nesting += 1;
-        let simpler = self.rewrite(node);
+        let simpler = self.rewrite(node, rules::local);
         self.nesting -= 1;
         let Some(simpler) = simpler else {
             self.number(hash, node);
@@ -109,9 +137,13 @@ impl Simplifier {
     /// Adds an effect. Returns the control that follows it and its value, for which no node may be needed.
     pub fn effect(&mut self, op: Op, ty: Option<Type>, inputs: &[NodeId]) -> (NodeId, NodeId) {
         let node = self.add(op, ty, inputs);
-        let Some(value) = self.rewrite(node) else { return (node, node) };
-        self.graph.kill(node);
-        (inputs[0], value)
+        while let Some(value) = self.rewrite(node, rules::local) {
+            if value != node {
+                self.graph.kill(node);
+                return (inputs[0], value);
+            }
+        }
+        (node, node)
     }
 
     pub fn constant(&mut self, ty: Type, bits: u64) -> NodeId {
@@ -136,6 +168,27 @@ impl Simplifier {
         self.node(Op::Compare(condition, self.graph.ty(left)), Type::I32, &[left, right])
     }
 
+    /// 1 if the truth of `condition` is `polarity`, and otherwise 0.
+    pub fn boolean(&mut self, condition: NodeId, polarity: bool) -> NodeId {
+        let zero = self.constant(Type::I32, 0);
+        self.compare(if polarity { Condition::Ne } else { Condition::Eq }, condition, zero)
+    }
+
+    /// The first of `values` if `condition` holds, which it does with this `probability`, and otherwise the second.
+    pub fn select(&mut self, condition: NodeId, values: [NodeId; 2], probability: f32) -> NodeId {
+        self.node(Op::Select(Estimate(probability)), self.graph.ty(values[0]), &[condition, values[0], values[1]])
+    }
+
+    /// Adds a branch on `condition`, and returns its edges for true and for false.
+    pub fn fork(&mut self, control: NodeId, condition: NodeId, probability: f32) -> [NodeId; 2] {
+        let branch = self.add(Op::If, None, &[control, condition]);
+        self.enqueue(branch);
+        let probability = probability.clamp(LEAST_PROBABILITY, 1.0 - LEAST_PROBABILITY);
+        [(0, probability), (1, 1.0 - probability)].map(|(index, probability)| {
+            self.add(Op::Edge { index, probability: Estimate(probability) }, None, &[branch])
+        })
+    }
+
     /// Has [`Simplifier::run`] look at `node`.
     pub fn enqueue(&mut self, node: NodeId) {
         if !std::mem::replace(&mut self.marks[node].is_queued, true) {
@@ -143,28 +196,66 @@ impl Simplifier {
         }
     }
 
-    /// Simplifies until no rule applies, or control has been swept as often as is allowed.
-    pub fn run(&mut self) {
-        self.run_in_order(|worklist| Some(worklist.pop()?.0));
+    /// Notes that `branch` always takes `edge`. The next sweep cuts it, and counts that for `rule`.
+    pub fn decide(&mut self, branch: NodeId, edge: u32, rule: &'static str) {
+        self.decided.push(Decision { branch, edge, rule });
     }
 
-    fn run_in_order(&mut self, mut next: impl FnMut(&mut Worklist) -> Option<NodeId>) {
+    /// Records that a rule, or a pass that works like one, has changed something.
+    pub fn count(&mut self, rule: &'static str) {
+        *self.fired.entry(rule).or_default() += 1;
+        self.changes += 1;
+    }
+
+    /// Simplifies until no rule applies, or for as many rounds as are allowed.
+    pub fn run(&mut self) {
+        self.run_with(|_| &[]);
+    }
+
+    /// Like [`Simplifier::run`], with `extra` rules.
+    pub fn run_with(&mut self, extra: RuleSet) {
+        self.run_in_order(extra, |worklist| Some(worklist.pop()?.0));
+    }
+
+    /// A rule that looks at users is not woken by a change among them. So each round ends with a try of all such rules,
+    /// and there is another if any applied or a branch was cut.
+    pub fn run_in_order(&mut self, extra: RuleSet, mut next: impl FnMut(&mut Worklist) -> Option<NodeId>) {
         for node in self.graph.ids() {
             self.enqueue_if_unused(node);
         }
-        for sweeps in 0.. {
-            while let Some(node) = next(&mut self.worklist) {
-                self.marks[node].is_queued = false;
-                self.visit(node);
+        let mut drain = |s: &mut Simplifier| {
+            while let Some(node) = next(&mut s.worklist) {
+                s.marks[node].is_queued = false;
+                s.visit(node, rules::local);
             }
-            if self.decided.is_empty() || sweeps == MAX_DEAD_CONTROL_SWEEPS {
+        };
+        drain(self);
+        for _ in 0..MAX_ROUNDS {
+            let changes = self.changes;
+            if self.decided.is_empty() {
+                for node in self.graph.ids() {
+                    for set in [rules::global, extra] {
+                        if !set(self.graph.op(node)).is_empty() {
+                            self.visit(node, set);
+                        }
+                    }
+                }
+            }
+            if !self.decided.is_empty() {
+                dead_control::sweep(self);
+            }
+            drain(self);
+            if self.changes == changes {
                 break;
             }
-            control::remove_dead_control(self);
+        }
+        // The graph may be edited in other ways before the next run, which finds these again.
+        for Decision { branch, .. } in std::mem::take(&mut self.decided) {
+            self.enqueue(branch);
         }
     }
 
-    fn visit(&mut self, node: NodeId) {
+    fn visit(&mut self, node: NodeId, rules: RuleSet) {
         let op = self.graph.op(node);
         if op == Op::Dead {
             return;
@@ -172,48 +263,42 @@ impl Simplifier {
         if !op.is_control() && !self.graph.is_used(node) {
             return self.kill(node);
         }
-        self.graph.origin = self.graph.origin_of(node);
+        self.graph.continue_from(node);
         if self.narrow(node) {
             self.enqueue_users(node);
         }
         let first_new = self.graph.len();
-        if let Some(simpler) = self.rewrite(node).or_else(|| self.identify(node)) {
-            self.replace(node, simpler);
+        match self.rewrite(node, rules).or_else(|| self.identify(node)) {
+            Some(edited) if edited == node => self.enqueue(node),
+            Some(simpler) => self.replace(node, simpler),
+            None => {}
         }
-        (first_new..self.graph.len()).for_each(|new| self.enqueue_if_unused(NodeId::new(new)));
+        for new in (first_new..self.graph.len()).map(NodeId::new) {
+            if self.marks[new].is_numbered { self.enqueue_if_unused(new) } else { self.enqueue(new) }
+        }
+    }
+
+    /// Adds to what is known of `node`, and returns whether that was news.
+    pub fn assume(&mut self, node: NodeId, facts: Facts) -> bool {
+        let narrowed = self.graph.facts[node].and(facts);
+        std::mem::replace(&mut self.graph.facts[node], narrowed) != narrowed
     }
 
     /// Updates the facts of `node`, and returns whether they changed.
     fn narrow(&mut self, node: NodeId) -> bool {
         let graph = &self.graph;
-        let Some(ty @ (Type::I32 | Type::I64)) = graph.value_type(node) else { return false };
-        let input = |position: usize| graph.facts[graph.input(node, position)];
-        let facts = match graph.op(node) {
-            Op::Const(bits) => Facts::constant(ty, bits),
-            Op::Load(field) => Facts::of_load(field.access),
-            Op::Unary(unary) => Facts::of_unary(unary, input(0)),
-            Op::Binary(op) => Facts::of_binary(op, ty, input(0), input(1)),
-            Op::Divide(op) => Facts::of_binary(op, ty, input(1), input(2)),
-            Op::Compare(condition, operands) => {
-                let outcome = Facts::decide(condition, operands, input(0), input(1));
-                outcome.map_or(Facts::range(ty, 0, 1), |holds| Facts::constant(ty, holds.into()))
-            }
-            Op::Select => input(1).union(input(2)),
-            Op::Phi if self.marks[node].narrowings < MAX_PHI_NARROWINGS => phi::facts(graph, node),
-            _ => return false,
-        };
-        let narrowed = graph.facts[node].and(facts);
-        let changed = std::mem::replace(&mut self.graph.facts[node], narrowed) != narrowed;
-        self.marks[node].narrowings += u8::from(changed && self.graph.op(node) == Op::Phi);
+        if graph.op(node) != Op::Phi {
+            return graph.infer(node, |input| graph.facts[input]).is_some_and(|facts| self.assume(node, facts));
+        }
+        let may_narrow = matches!(graph.value_type(node), Some(Type::I32 | Type::I64))
+            && self.marks[node].narrowings < MAX_PHI_NARROWINGS;
+        let changed = may_narrow && self.assume(node, phi::facts(graph, node));
+        self.marks[node].narrowings += u8::from(changed);
         changed
     }
 
-    fn rewrite(&mut self, node: NodeId) -> Option<NodeId> {
-        rules::for_op(self.graph.op(node)).iter().find_map(|rule| {
-            let simpler = (rule.apply)(self, node)?;
-            *self.fired.entry(rule.name).or_default() += 1;
-            Some(simpler)
-        })
+    fn rewrite(&mut self, node: NodeId, rules: RuleSet) -> Option<NodeId> {
+        rules(self.graph.op(node)).iter().find_map(|rule| (rule.apply)(self, node).inspect(|_| self.count(rule.name)))
     }
 
     fn hash_of(graph: &Graph, hasher: &DefaultHashBuilder, node: NodeId) -> u64 {
@@ -270,29 +355,5 @@ impl Simplifier {
         if may_go {
             self.enqueue(node);
         }
-    }
-
-    /// Moves the uses of `node` to `value`, except that control goes round an effect, and removes `node`.
-    fn replace(&mut self, node: NodeId, value: NodeId) {
-        let control = if self.graph.op(node).is_effect() { self.graph.input(node, 0) } else { value };
-        let uses: SmallVec<[Use; 8]> = self.graph.uses(node).collect();
-        for Use { user, position } in uses {
-            self.unnumber(user);
-            let replacement = if self.graph.op(user).takes_control_at(position) { control } else { value };
-            self.graph.set_input(user, position, replacement);
-            self.enqueue(user);
-            // Some rules look through an input for a constant.
-            if self.graph.op(user).floats() && self.graph.constant(value).is_some() {
-                self.enqueue_users(user);
-            }
-        }
-        self.kill(node);
-    }
-
-    fn kill(&mut self, node: NodeId) {
-        self.unnumber(node);
-        let inputs: SmallVec<[NodeId; 4]> = self.graph.inputs(node).into();
-        self.graph.kill(node);
-        inputs.into_iter().for_each(|input| self.enqueue_if_unused(input));
     }
 }

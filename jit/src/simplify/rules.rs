@@ -1,16 +1,18 @@
 //! Which rules are tried on which node, in order.
 //!
-//! A rule returns a node to use in place of the one that it is given, which it must not change. For an effect, that
-//! is the node for its value, and the effect itself leaves the control chain.
+//! A rule returns a node to use in place of the one that it is given. For an effect, that is the node for its value,
+//! and the effect itself leaves the control chain. A rule that edits a pinned node where it is returns that node.
 
-use super::{Simplifier, arithmetic, comparison, control, division, memory, phi};
+use super::{Simplifier, arithmetic, bits, choice, comparison, control, diamond, division, float, memory, phi, split};
 use crate::graph::{NodeId, Op};
-use crate::operator::BinaryOp;
+use crate::operator::BinaryOp::*;
 
 pub struct Rule {
     pub name: &'static str,
     pub apply: fn(&mut Simplifier, NodeId) -> Option<NodeId>,
 }
+
+pub type RuleSet = fn(Op) -> &'static [Rule];
 
 macro_rules! rules {
     ($($theme:ident::$rule:ident),* $(,)?) => {
@@ -18,31 +20,96 @@ macro_rules! rules {
     };
 }
 
-pub fn for_op(op: Op) -> &'static [Rule] {
+/// The rules that look only at a node's inputs, and so can run while the graph is being built.
+pub fn local(op: Op) -> &'static [Rule] {
     macro_rules! binary {
-        ($($rest:tt)*) => {
-            rules![arithmetic::fold_constant, arithmetic::order_operands, arithmetic::drop_identity, $($rest)*]
-        };
+        ($($rest:tt)*) => { rules![arithmetic::fold_constant, arithmetic::order_operands, $($rest)*] };
+    }
+    macro_rules! integer {
+        ($($rest:tt)*) => { binary![arithmetic::drop_identity, $($rest)*] };
     }
     match op {
-        Op::Binary(BinaryOp::Add | BinaryOp::Or | BinaryOp::Xor) => binary![arithmetic::combine_constants],
-        Op::Binary(BinaryOp::Sub) => binary![arithmetic::subtract_constant],
-        Op::Binary(BinaryOp::Mul) => binary![arithmetic::multiply_by_power_of_two],
-        Op::Binary(BinaryOp::And) => binary![arithmetic::drop_redundant_mask, arithmetic::combine_constants],
-        Op::Binary(op) if op.is_shift() => binary![arithmetic::drop_count_mask],
-        Op::Binary(_) => rules![arithmetic::fold_constant, arithmetic::order_operands],
-        Op::Unary(_) => {
-            rules![arithmetic::fold_constant, arithmetic::undo_extension, arithmetic::drop_redundant_extension]
+        Op::Binary(Add) => integer![arithmetic::combine_constants, arithmetic::cancel_terms],
+        Op::Binary(Sub) => integer![arithmetic::subtract_constant, arithmetic::cancel_terms, bits::absolute_by_mask],
+        Op::Binary(Mul) => integer![arithmetic::multiply_by_power_of_two],
+        Op::Binary(And) => integer![
+            bits::drop_redundant_mask,
+            arithmetic::combine_constants,
+            comparison::merge_comparisons,
+            choice::select_by_mask,
+        ],
+        Op::Binary(Or) => integer![arithmetic::combine_constants, comparison::merge_comparisons, bits::form_rotation],
+        Op::Binary(Xor) => integer![arithmetic::combine_constants, comparison::invert_comparison],
+        Op::Binary(Shl | Shr(_)) => integer![bits::drop_count_mask, bits::combine_shifts, bits::extend_by_shifts],
+        Op::Binary(Rotl | Rotr) => integer![bits::drop_count_mask],
+        Op::Binary(FAdd | FSub) => binary![float::absorb_negation, float::drop_neutral_operand],
+        Op::Binary(FMul) => binary![float::absorb_negation, float::drop_neutral_operand, float::double_by_adding],
+        Op::Binary(FDiv) => binary![float::divide_by_power_of_two],
+        Op::Binary(FMin | FMax) => binary![float::bound_by_comparing],
+        Op::Binary(_) => binary![],
+        Op::Unary(unary) if unary.from.is_float() && unary.to.is_float() => {
+            rules![arithmetic::fold_constant, float::drop_sign_change, float::compute_in_single_precision]
         }
-        Op::Compare(..) => rules![arithmetic::fold_constant, comparison::constant_to_right, comparison::test_boolean],
-        Op::Select => rules![comparison::decide_select],
+        Op::Unary(_) => rules![arithmetic::fold_constant, bits::undo_extension, bits::drop_redundant_extension],
+        Op::Compare(..) => rules![
+            arithmetic::fold_constant,
+            comparison::constant_to_right,
+            comparison::test_boolean,
+            comparison::compare_with_itself,
+            comparison::compare_choice,
+        ],
+        Op::Select(_) => rules![
+            choice::decide_select,
+            choice::select_on_value,
+            choice::choose_between_equals,
+            choice::add_condition,
+            choice::absolute_value,
+            choice::clip_after_converting,
+        ],
         Op::Truncate(_) => rules![arithmetic::fold_constant],
         Op::Divide(_) => rules![arithmetic::fold_constant, division::divide_by_constant],
-        Op::Load(_) => rules![memory::forward_store, memory::reuse_earlier_effect],
+        Op::Load(_) => rules![memory::look_past_store, memory::forward_store, memory::reuse_earlier_effect],
+        Op::Store(_) => rules![memory::drop_silent_store],
         Op::Check(_) => rules![control::drop_passing_check, memory::reuse_earlier_effect],
         Op::If | Op::Switch(_) => rules![control::decide_branch],
         Op::Region => rules![control::dissolve_region],
         Op::Phi => rules![phi::single_value, phi::single_value_in_cycle],
+        _ => &[],
+    }
+}
+
+/// The rules that must know all of a node's users.
+pub fn global(op: Op) -> &'static [Rule] {
+    match op {
+        Op::Region => rules![control::flatten_regions, diamond::remove_empty_diamond],
+        Op::Loop { .. } => rules![control::remove_empty_loop],
+        Op::Phi => rules![phi::sink_conversion],
+        Op::Load(_) => rules![memory::drop_unused_load, memory::load_through_phi, memory::choose_between_loads],
+        Op::Store(_) => rules![memory::drop_overwritten_store],
+        _ => &[],
+    }
+}
+
+/// The rules that bring constants to the branches after a merge, for those to be threaded.
+pub fn phi_splitting(op: Op) -> &'static [Rule] {
+    match op {
+        Op::Phi => rules![split::split_operation, split::split_choice],
+        _ => &[],
+    }
+}
+
+/// These would hide constants from threading, so they run after it.
+pub fn diamonds(op: Op) -> &'static [Rule] {
+    match op {
+        Op::Region => rules![diamond::collapse_diamond],
+        _ => &[],
+    }
+}
+
+/// These would hide strides from the passes on loops, so they run last.
+pub fn strength_reduction(op: Op) -> &'static [Rule] {
+    match op {
+        Op::Binary(Mul) => rules![arithmetic::multiply_by_shifting],
         _ => &[],
     }
 }

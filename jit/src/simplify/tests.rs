@@ -30,13 +30,18 @@ fn leaves(body: &str, expected: &str) {
 fn in_any_order(build: impl Fn() -> Simplifier, check: impl Fn(&Graph)) {
     for seed in 0..20 {
         let (mut nodes, mut random) = (build(), fastrand::Rng::with_seed(seed));
-        nodes.run_in_order(|list| {
-            let chosen = *list.iter().nth(random.usize(..list.len().max(1)))?;
-            list.retain(|&other| other != chosen);
-            Some(chosen.0)
-        });
+        nodes.run_in_order(
+            |_| &[],
+            |list| {
+                let chosen = *list.iter().nth(random.usize(..list.len().max(1)))?;
+                list.retain(|&other| other != chosen);
+                Some(chosen.0)
+            },
+        );
         for node in nodes.graph.ids() {
-            assert_eq!(nodes.rewrite(node), None, "a rule still applies to {node:?}");
+            for rules in [super::rules::local, super::rules::global] {
+                assert_eq!(nodes.rewrite(node, rules), None, "a rule still applies to {node:?}");
+            }
         }
         verify(&nodes.graph).unwrap();
         check(&nodes.graph);
@@ -113,7 +118,7 @@ fn division_by_a_constant_multiplies() {
 #[test]
 fn a_load_sees_only_the_writes_to_its_slice() {
     rewrites("forward_store", "a b i32.store c global.set $g a i32.load", "b");
-    leaves("a b i32.store8 a i32.load8_u", "Load(a)");
+    leaves("a b i32.store8 a i32.load16_u", "Load(a)");
     leaves("a b i32.store c c i32.store a i32.load", "Load(a)");
     rewrites("reuse_earlier_effect", "global.get $g a b i32.store global.get $g i32.sub", "0");
     leaves("a i32.load b call $callee drop a i32.load i32.sub", "Sub(Load(a), Load(a))");
@@ -181,7 +186,7 @@ fn a_loop_that_loses_its_back_edge_dissolves() {
 fn branch(nodes: &mut Simplifier, control: NodeId, condition: NodeId) -> [NodeId; 2] {
     let branch = nodes.add(Op::If, None, &[control, condition]);
     nodes.enqueue(branch);
-    [0, 1].map(|index| nodes.add(Op::Edge { index, probability: Estimate::new(0.5) }, None, &[branch]))
+    [0, 1].map(|index| nodes.add(Op::Edge { index, probability: Estimate(0.5) }, None, &[branch]))
 }
 
 /// If `guard` is not zero, enters a cycle of two blocks at either one. No WebAssembly function has this shape.
@@ -193,7 +198,7 @@ pub fn irreducible_loop(guard: impl Fn(&mut Simplifier) -> NodeId) -> Simplifier
     let [enter, skip] = branch(&mut nodes, Graph::START, guard);
     nodes.add(Op::Return, None, &[skip, b]);
     let [to_first, to_second] = branch(&mut nodes, enter, a);
-    let trips = Estimate::new(4.0);
+    let trips = Estimate(4.0);
     let first = nodes.add(Op::Loop { trips }, None, &[to_first, Graph::START]);
     let at_first = nodes.add(Op::Phi, Some(Type::I32), &[first, a, Graph::START]);
     let tripled = nodes.binary_with(BinaryOp::Mul, at_first, 3);
@@ -273,9 +278,12 @@ fn a_constant_that_is_found_late_is_combined_all_along_a_chain() {
     // Starting from the far end, each rule needs the one before it first.
     let mut nodes = chain(30_000).built();
     let mut pending: Vec<NodeId> = Vec::new();
-    nodes.run_in_order(|list| {
-        pending.extend(list.drain().map(|node| node.0));
-        pending.pop()
-    });
+    nodes.run_in_order(
+        |_| &[],
+        |list| {
+            pending.extend(list.drain().map(|node| node.0));
+            pending.pop()
+        },
+    );
     assert_eq!(nodes.graph.result(), "Add(a, 30000)");
 }

@@ -23,6 +23,11 @@ impl Assembler {
         self.encode(form, width.into(), form.digit, 0, rm.into());
     }
 
+    /// A VEX instruction whose only register operand is its `extra` one.
+    pub fn op_into_extra(&mut self, form: Form, width: impl Into<Width>, extra: Reg, rm: impl Into<Source>) {
+        self.encode(form, width.into(), form.digit, extra.number(), rm.into());
+    }
+
     /// A VEX instruction with its `extra` register.
     pub fn op3(&mut self, form: Form, width: impl Into<Width>, reg: Reg, extra: Reg, rm: impl Into<Source>) {
         self.encode(form, width.into(), reg.number(), extra.number(), rm.into());

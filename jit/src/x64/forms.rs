@@ -91,11 +91,13 @@ impl Form {
     }
 }
 
-/// The six arithmetic instructions that share one pattern of encodings, numbered as that pattern numbers them.
+/// The arithmetic instructions that share one pattern of encodings, numbered as that pattern numbers them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Alu {
     Add = 0,
     Or = 1,
+    Adc = 2,
+    Sbb = 3,
     And = 4,
     Sub = 5,
     Xor = 6,
@@ -179,6 +181,10 @@ forms! {
     SHRX = vex(Prefix::F2, Map::M0F38, 0xf7), "shrx shrx rmv";
     SARX = vex(Prefix::F3, Map::M0F38, 0xf7), "sarx sarx rmv";
     RORX = vex(Prefix::F2, Map::M0F3A, 0xf0), "rorx rorx rm1";
+    ANDN = vex(Prefix::None, Map::M0F38, 0xf2), "andn andn rvm";
+    BLSR = vex(Prefix::None, Map::M0F38, 0xf3).digit(1), "blsr blsr vm";
+    BLSI = vex(Prefix::None, Map::M0F38, 0xf3).digit(3), "blsi blsi vm";
+    BZHI = vex(Prefix::None, Map::M0F38, 0xf5), "bzhi bzhi rmv";
     LZCNT = legacy(Map::M0F, 0xbd).prefix(Prefix::F3), "lzcnt lzcnt rm";
     TZCNT = legacy(Map::M0F, 0xbc).prefix(Prefix::F3), "tzcnt tzcnt rm";
     POPCNT = legacy(Map::M0F, 0xb8).prefix(Prefix::F3), "popcnt popcnt rm";
@@ -203,6 +209,7 @@ forms! {
     VDIV = scalar(0x5e), "vdivss vdivsd RVM";
     VMAX = scalar(0x5f), "vmaxss vmaxsd RVM";
     VCMP = scalar(0xc2), "vcmpss vcmpsd RVM1";
+    VBLENDV = vex(Prefix::P66, Map::M0F3A, 0x4a).widening(Widening::NextOpcode), "vblendvps vblendvpd RVM1";
     VUCOMI = packed(0x2e).widening(Widening::Prefix(Prefix::P66)), "vucomiss vucomisd RM";
     VROUND = vex(Prefix::P66, Map::M0F3A, 0x0a).widening(Widening::NextOpcode), "vroundss vroundsd RVM1";
     VRESIZE = scalar(0x5a), "vcvtss2sd vcvtsd2ss RVM";

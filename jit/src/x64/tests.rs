@@ -69,7 +69,8 @@ fn check_form(form: Form, row: &str) {
                 match (reg, extra) {
                     (Some(reg), Some(extra)) => asm.op3(form, width, reg, extra, rm),
                     (Some(reg), None) => asm.op(form, width, reg, rm),
-                    _ => asm.op1(form, width, rm),
+                    (None, Some(extra)) => asm.op_into_extra(form, width, extra, rm),
+                    (None, None) => asm.op1(form, width, rm),
                 }
                 (0..operands.chars().find_map(|kind| kind.to_digit(10)).unwrap_or(0)).for_each(|_| asm.imm8(1));
             });

@@ -5,6 +5,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use skerry_jit::Surprise;
 use skerry_jit::abi::WORD;
 use skerry_jit::abi::context::FunctionCell;
 use skerry_jit::abi::frame::profile::{self, CALL_SITE_WORDS, CELL, COUNTDOWN, EDGES, ENTRIES};
@@ -17,6 +18,7 @@ pub struct Counters {
     words: Box<[AtomicU64]>,
     /// For the entry and then each edge: how many instructions follow before the next edge that is counted.
     runs: Box<[u32]>,
+    call_sites: usize,
 }
 
 /// How much a function has been interpreted, in instructions.
@@ -30,7 +32,8 @@ pub struct Work {
 
 impl Counters {
     pub(super) fn new(body: &Body, cell: &FunctionCell) -> Counters {
-        let size = profile::call_site(body.edges.len(), body.call_sites as usize);
+        let call_sites = body.call_sites as usize;
+        let size = profile::select_site(body.edges.len(), call_sites, body.selects as usize);
         let words: Box<[AtomicU64]> = (0..size).map(|_| AtomicU64::new(0)).collect();
         words[CELL].store(std::ptr::from_ref(cell).addr() as u64, Relaxed);
 
@@ -40,7 +43,7 @@ impl Counters {
             run_from[index] += run_from[body.edges[EdgeIndex(block.edges.start)].target];
         }
         let targets = std::iter::once(Body::ENTRY).chain(body.edges.values().map(|edge| edge.target));
-        Counters { words, runs: targets.map(|target| run_from[target]).collect() }
+        Counters { words, runs: targets.map(|target| run_from[target]).collect(), call_sites }
     }
 
     pub fn address(&self) -> usize {
@@ -53,6 +56,10 @@ impl Counters {
 
     pub(super) fn call_site_offset(&self, site: u32) -> u32 {
         profile::call_site(self.edge_count(), site as usize) as u32 * WORD as u32
+    }
+
+    pub(super) fn select_offset(&self, site: u32) -> u32 {
+        profile::select_site(self.edge_count(), self.call_sites, site as usize) as u32 * WORD as u32
     }
 
     fn edge_count(&self) -> usize {
@@ -68,9 +75,13 @@ impl Counters {
         self.words[ENTRIES].load(Relaxed)
     }
 
-    /// Counts an edge that compiled code has taken into the interpreter.
-    pub fn count_edge(&self, edge: EdgeIndex) {
-        self.words[EDGES + edge.index()].fetch_add(1, Relaxed);
+    /// Counts what has sent compiled code into the interpreter.
+    pub fn count(&self, surprise: Surprise) {
+        let word = match surprise {
+            Surprise::Edge(edge) => EDGES + edge.index(),
+            Surprise::Callee(site) => profile::call_site(self.edge_count(), site as usize) + CALL_SITE_WORDS - 1,
+        };
+        self.words[word].fetch_add(1, Relaxed);
     }
 
     pub fn work(&self) -> Work {
@@ -85,6 +96,7 @@ impl Counters {
 
     pub fn snapshot(&self, functions: &Functions) -> Profile {
         let (edges, sites) = self.words[EDGES..].split_at(self.edge_count());
+        let (sites, selects) = sites.split_at(self.call_sites * CALL_SITE_WORDS);
         let read_site = |words: &[AtomicU64]| {
             let (pairs, others) = words.as_chunks::<2>();
             let mut site = CallSite { callees: Vec::new(), others: others[0].load(Relaxed) };
@@ -100,6 +112,12 @@ impl Counters {
             entries: self.entries(),
             edges: edges.iter().map(|count| count.load(Relaxed)).collect(),
             call_sites: sites.chunks(CALL_SITE_WORDS).map(read_site).collect(),
+            selects: selects
+                .as_chunks()
+                .0
+                .iter()
+                .map(|pair| pair.each_ref().map(|count| count.load(Relaxed)))
+                .collect(),
         }
     }
 }

@@ -58,6 +58,11 @@ impl Translation {
         self.loops[self.loops.partition_point(|&header| self.start_of(header) < address)]
     }
 
+    /// The address of the step that makes the call at `offset` in the module. Steps that find its callee come first.
+    pub fn call_at(&self, offset: u32) -> usize {
+        self.start() + self.origins[self.origins.partition_point(|&(_, origin)| origin <= offset) - 1].0 as usize
+    }
+
     /// The offset in the module of the step at `address`.
     pub fn origin_of(&self, address: usize) -> u32 {
         bytecode::origin_at(&self.origins, address - self.start())

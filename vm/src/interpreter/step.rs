@@ -73,7 +73,7 @@ pub enum Action {
     Unary(Unary, Input),
     Binary(BinaryOp, Type, [Input; 2]),
     Compare(Condition, Type, [Input; 2]),
-    /// The inputs are the two values and the condition.
+    /// The inputs are the two values and the condition. Words: its counters.
     Select(Type, [Input; 3]),
     /// Words: the offset.
     Load(Access, Input, BoundsChecks),

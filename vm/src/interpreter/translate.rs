@@ -172,12 +172,11 @@ impl Translator<'_> {
                 Action::Binary(op, ty, values.map(|value| stack.input(ty, value)))
             }
             Instr::Compare(condition, ty) => return self.compare(condition, ty),
-            Instr::Select(ty) => {
+            Instr::Select { ty, site } => {
                 let [if_true, if_false, condition] = stack.pop_many();
-                Action::Select(
-                    ty,
-                    [stack.input(ty, if_true), stack.input(ty, if_false), stack.input(Type::I32, condition)],
-                )
+                let inputs = [stack.input(ty, if_true), stack.input(ty, if_false), stack.input(Type::I32, condition)];
+                stack.out.word(self.counters.select_offset(site));
+                Action::Select(ty, inputs)
             }
             Instr::Load(access, offset) => {
                 let address = self.pop_input(Type::I32);

@@ -144,6 +144,8 @@ impl Declarations {
         let types = self.types.iter().map(|ty| ty.signature().clone()).collect();
         let bounds_checks =
             if config.has(Feature::GuardPages) { BoundsChecks::GuardPages } else { BoundsChecks::Explicit };
-        (ModuleInfo { types, functions, globals, tables, memory, bounds_checks }, layout.words())
+        let least_memory_size =
+            self.memories.first().map_or(0, |memory| memory.minimum() << skerry_jit::abi::PAGE_SHIFT);
+        (ModuleInfo { types, functions, globals, tables, memory, least_memory_size, bounds_checks }, layout.words())
     }
 }

@@ -55,9 +55,18 @@ impl Functions {
         (position < self.cells.len()).then(|| (self.imported + position) as u32)
     }
 
+    /// The length of the function's body in bytes.
+    pub fn size(&self, function: u32) -> usize {
+        self.bodies.size(function as usize - self.imported)
+    }
+
+    pub fn if_called(&self, function: u32) -> Option<&Function> {
+        self.called[function as usize - self.imported].get().map(Box::as_ref)
+    }
+
     /// A function that is known to have been called.
     pub fn called(&self, function: u32) -> &Function {
-        self.called[function as usize - self.imported].get().expect("a function with a frame or a profile was called")
+        self.if_called(function).expect("a function with a frame or a profile was called")
     }
 }
 

@@ -77,6 +77,10 @@ impl Bodies {
         self.ranges.len()
     }
 
+    pub fn size(&self, position: usize) -> usize {
+        self.ranges[position].bytes.len()
+    }
+
     /// Reports the first faulty body, whichever thread finds it.
     pub fn validate_all(&mut self, binary: &[u8]) -> Result<()> {
         let size: usize = self.ranges.iter().map(|range| range.bytes.len()).sum();

@@ -25,7 +25,7 @@ pub mod request {
     /// These take an interpreted frame, and answer with the compiled code that replaces it, or zero.
     pub const POLL_AT_ENTRY: u32 = FIRST + 2;
     pub const POLL_AT_LOOP: u32 = FIRST + 3;
-    /// Takes saved registers and the stub's frame, and answers with the size of the interpreted frame's image.
+    /// Takes saved registers and the stub's frame, and answers with the size of the interpreted frames' image.
     pub const SIDE_EXIT: u32 = FIRST + 4;
 }
 

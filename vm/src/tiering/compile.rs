@@ -4,14 +4,36 @@ use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use skerry_jit::{Code, CompileError, Compiler, Entry, Options, Report, Request};
+use skerry_jit::{Code, CompileError, Compiler, Entry, Options, Program, Report, Request, Source};
 
 use super::{log, perf_map, stats};
 use crate::module::{Function, ModuleData};
-use crate::{Feature, Log};
+use crate::{Feature, Log, Tier};
 
 thread_local! {
     static COMPILER: RefCell<Compiler> = RefCell::default();
+}
+
+impl Program for ModuleData {
+    fn size(&self, function: u32) -> usize {
+        self.functions.size(function)
+    }
+
+    /// Where there are profiles, a function that has none has never run, and is not worth inlining.
+    fn source(&self, index: u32) -> Option<Source<'_>> {
+        let config = self.engine.config();
+        let function = match config.tier {
+            Tier::Jit => self.function(index).ok()?,
+            _ => self.functions.if_called(index).filter(|function| function.translation.get().is_some())?,
+        };
+        let profile = function.translation.get().map(|translation| translation.counters.snapshot(&self.functions));
+        Some(Source {
+            code: &function.code,
+            offset: function.offset,
+            profile,
+            pruning: function.tier.lock().pruning(config),
+        })
+    }
 }
 
 /// Returns whether it worked. If not, the function stays in the interpreter, and the program goes on.
@@ -37,11 +59,16 @@ pub fn compile(module: &ModuleData, function: &Function, entry: Entry) -> bool {
         Entry::Call => &stats.compiled,
         Entry::Loop(_) => &stats.osr_compiled,
     });
+    module.code.count_many(code.inlined_calls(), |stats| &stats.inlined);
     perf_map::record(code.address, code.size, || module.function_label(function.index) + &version);
     log(module, function.index, || {
         let time: Duration = report.pass_times.iter().map(|&(_, time)| time).sum();
         let verb = if replaces { "recompiled" } else { "compiled" };
-        format!("{verb}{version}, {} bytes to {} in {time:.1?}", function.code.len(), code.size)
+        let inlined = match code.inlined_calls() {
+            0 => String::new(),
+            calls => format!(", {calls} inlined"),
+        };
+        format!("{verb}{version}, {} bytes to {} in {time:.1?}{inlined}", function.code.len(), code.size)
     });
     if module.engine.config().logs(Log::Stats) {
         module.engine.totals().lock().add(function.code.len(), code.size, &report);
@@ -61,15 +88,11 @@ fn run_compiler(module: &ModuleData, function: &Function, entry: Entry, report: 
             || module.function_name(function.index) == Some(wanted)
             || module.function_label(function.index) == *wanted
     };
-    let profile = function.translation.get().map(|translation| translation.counters.snapshot(&module.functions));
     let request = Request {
         module: &module.info,
+        program: module,
         function: function.index,
-        code: &function.code,
-        offset: function.offset,
         entry,
-        profile: profile.as_ref(),
-        pruning: function.tier.lock().pruning(config),
         options: Options {
             disabled: &disabled,
             verify: config.verify,

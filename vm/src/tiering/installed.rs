@@ -31,6 +31,10 @@ pub struct InstalledCode {
 }
 
 impl InstalledCode {
+    pub fn inlined_calls(&self) -> usize {
+        self.tables.inlined_calls()
+    }
+
     pub fn exit_ending_at(&self, address: usize) -> &SideExit {
         let exits = &self.tables.exits;
         &exits[exits
@@ -65,7 +69,11 @@ impl ModuleCode {
     }
 
     pub fn count(&self, counter: impl FnOnce(&TierCounters) -> &AtomicU64) {
-        counter(&self.counters).fetch_add(1, Ordering::Relaxed);
+        self.count_many(1, counter);
+    }
+
+    pub fn count_many(&self, events: usize, counter: impl FnOnce(&TierCounters) -> &AtomicU64) {
+        counter(&self.counters).fetch_add(events as u64, Ordering::Relaxed);
     }
 
     pub fn containing(&self, address: usize) -> Option<Arc<InstalledCode>> {
@@ -74,9 +82,9 @@ impl ModuleCode {
         (address < code.address + code.size).then(|| code.clone())
     }
 
-    /// The function and the offset in the module that the instruction at `address` stands for.
-    pub fn origin_of(&self, address: usize) -> Option<(u32, u32)> {
-        self.containing(address).map(|code| (code.function, code.tables.origin_of((address - code.address) as u32)))
+    /// The function and the offset in the module of each activation at the instruction at `address`, innermost first.
+    pub fn frames_at(&self, address: usize) -> Option<Vec<(u32, u32)>> {
+        self.containing(address).map(|code| code.tables.frames_at((address - code.address) as u32).collect())
     }
 
     /// Makes `code` executable, and if it starts at the function's entry has every call use it from now on.

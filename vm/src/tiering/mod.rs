@@ -17,8 +17,8 @@ pub use installed::ModuleCode;
 pub use policy::TierState;
 use policy::{Event, Policy};
 pub use queue::CompileQueue;
-use skerry_jit::Entry;
 use skerry_jit::abi::frame::{SavedRegisters, interpreted};
+use skerry_jit::{Entry, ExitFrame, Resume};
 pub use stats::{CompilerTotals, TierStats};
 
 use crate::interpreter::Translation;
@@ -87,25 +87,29 @@ pub fn poll(
     Some(code)
 }
 
-/// Fills `image` with the interpreted frame that replaces the compiled one above `stub`, and updates `registers`.
+/// Fills `image` with the interpreted frames that replace the compiled one above `stub`, and updates `registers`.
 pub fn side_exit(module: &Module, stub: GuestFrame<'_>, registers: &mut SavedRegisters, image: &mut Vec<u64>) {
     let code = module.0.code.containing(stub.return_address() - 1).expect("a side exit comes from compiled code");
     let (function, exit) = (module.0.functions.called(code.function), code.exit_ending_at(stub.return_address()));
-    transfer::rebuild_interpreted_frame(
-        stub.caller().expect("the compiled frame is above"),
-        registers,
-        exit,
-        function.translated(),
-        image,
-    );
+    let compiled = stub.caller().expect("the compiled frame is above");
+    transfer::rebuild_interpreted_frames(compiled, registers, exit, &module.0.functions, image);
+    let ExitFrame { function: innermost, resume, .. } = exit.frames[0];
     module.0.code.count(|stats| &stats.side_exits);
-    log(&module.0, function.index, || format!("side exit to {:?}", exit.block));
-    let event = match exit.surprise {
-        Some(edge) => {
-            function.translated().counters.count_edge(edge);
-            Event::Surprise(&code)
+    log(&module.0, function.index, || {
+        let place = match resume {
+            Resume::Block(block) => format!("to {block:?}"),
+            Resume::AfterCall(offset) => format!("after the call at {offset:#x}"),
+        };
+        match exit.frames.len() {
+            1 => format!("side exit {place}"),
+            _ => format!("side exit {place} of inlined {}", module.0.function_label(innermost)),
         }
-        None => Event::LeftForOuterLoop(function.translated().loop_at(function.translated().start_of(exit.block))),
+    });
+    let translation = module.0.functions.called(innermost).translated();
+    exit.surprise.into_iter().for_each(|surprise| translation.counters.count(surprise));
+    let event = match (exit.surprise, resume) {
+        (None, Resume::Block(header)) => Event::LeftForOuterLoop(translation.loop_at(translation.start_of(header))),
+        _ => Event::Surprise(&code),
     };
     consult_policy(module, function, event);
 }

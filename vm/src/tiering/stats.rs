@@ -41,6 +41,8 @@ tier_stats! {
     osr_compiled,
     /// Compiles that replaced one of those.
     recompiled,
+    /// Calls that all those compiles have inlined.
+    inlined,
     /// Times that a running loop moved into compiled code.
     osr_entries,
     /// Times that compiled code went back to the interpreter.

@@ -4,9 +4,10 @@
 
 use skerry_jit::abi::frame::{self, SavedRegisters, interpreted};
 use skerry_jit::abi::{WORD, registers};
-use skerry_jit::{Location, SideExit};
+use skerry_jit::{Location, Resume, SideExit};
 
 use crate::interpreter::Translation;
+use crate::module::Functions;
 use crate::runtime::frame::GuestFrame;
 use crate::x64;
 
@@ -16,14 +17,15 @@ pub fn copy_interpreted_frame(frame: GuestFrame<'_>, translation: &Translation, 
     image.extend((0..=translation.variables).rev().map(|index| frame.word(interpreted::variable(index))));
 }
 
-/// Makes the whole frame that the interpreter would have had at `exit`.
+/// Makes the frames that the interpreter would have had at `exit`: one for the compiled function, which keeps its
+/// frame pointer, and one below for each inlined call that is in progress.
 ///
-/// The stub then restores the callee-saved `saved` registers, and jumps to the address in the result register.
-pub fn rebuild_interpreted_frame(
+/// The stub then takes from `saved` the callee-saved and result registers, the frame pointer, and where to go on.
+pub fn rebuild_interpreted_frames(
     compiled: GuestFrame<'_>,
     saved: &mut SavedRegisters,
     exit: &SideExit,
-    translation: &Translation,
+    functions: &Functions,
     image: &mut Vec<u64>,
 ) {
     let at_exit = *saved;
@@ -32,15 +34,38 @@ pub fn rebuild_interpreted_frame(
         Location::Slot(slot) => compiled.word(frame::spill_slot(slot)),
         Location::Constant(bits) => bits,
     };
-    let step = translation.start_of(exit.block);
-    image.clear();
-    image.resize((translation.frame_size / WORD) as usize, 0);
-    let mut write = |offset: i32, value: u64| image[((translation.frame_size + offset) / WORD) as usize] = value;
-    write(interpreted::PROFILE, translation.counters.address() as u64);
-    write(interpreted::SAVED_STEP, step as u64);
-    exit.variables.iter().for_each(|&(variable, location)| write(interpreted::variable(variable.0), read(location)));
     exit.preserved.iter().for_each(|&(reg, location)| saved[reg.index()] = read(location));
-    // A planned exit is at a loop that has, or will have, code of its own.
-    let resume = if exit.surprise.is_some() { translation.handler_at(step) } else { x64::stubs().poll_at_loop };
-    saved[registers::INT_RESULT.index()] = resume as u64;
+    // The image is written from the top down, and turned round at the end.
+    image.clear();
+    for state in exit.frames.iter().rev() {
+        let (translation, top) = (functions.called(state.function).translated(), image.len());
+        let pointer = (compiled.pointer() - size_of_val(&image[..])) as u64;
+        image.resize(top + (translation.frame_size / WORD) as usize, 0);
+        let step = match state.resume {
+            Resume::Block(block) => translation.start_of(block),
+            Resume::AfterCall(offset) => translation.call_at(offset),
+        };
+        let mut write = |offset: i32, value: u64| image[top + (-offset / WORD) as usize - 1] = value;
+        write(interpreted::PROFILE, translation.counters.address() as u64);
+        write(interpreted::SAVED_STEP, step as u64);
+        state
+            .variables
+            .iter()
+            .for_each(|&(variable, location)| write(interpreted::variable(variable.0), read(location)));
+        let handler = translation.handler_at(step);
+        let resume = match state.resume {
+            Resume::AfterCall(_) => x64::return_address_in(handler),
+            // A planned exit is at a loop that has, or will have, code of its own.
+            Resume::Block(_) if exit.surprise.is_none() => x64::stubs().poll_at_loop,
+            Resume::Block(_) => handler,
+        };
+        // These are the return address and the saved frame pointer of the next frame, if there is one.
+        image.extend([resume as u64, pointer]);
+    }
+    for reg in [registers::FRAME, registers::RESUME_ADDRESS] {
+        saved[reg.index()] = image.pop().expect("an exit has a frame");
+    }
+    let result = exit.frames[0].variables.last().map_or(0, |&(_, location)| read(location));
+    (saved[registers::INT_RESULT.index()], saved[registers::FLOAT_RESULT.index()]) = (result, result);
+    image.reverse();
 }

@@ -11,7 +11,7 @@ use skerry_jit::bytecode::BoundsChecks;
 use skerry_jit::operator::{Access, BinaryOp, Condition, Sign, Trap, Type, Unary};
 use skerry_jit::x64::forms::{self, Alu};
 use skerry_jit::x64::operators::{self, Placement};
-use skerry_jit::x64::{Address, Assembler, Cc, Reg, Source, Space, Width, calls};
+use skerry_jit::x64::{Address, Assembler, Cc, Position, Reg, Source, Space, Width, calls};
 
 use crate::interpreter::{Action, Callee, Direction, Input, Output, Step, Zeroing};
 
@@ -20,10 +20,13 @@ const SECOND: Reg = INT_TEMPS[1];
 const THIRD: Reg = INT_TEMPS[2];
 const FOURTH: Reg = INT_TEMPS[3];
 
-pub fn generate(step: Step) -> Vec<u8> {
-    let mut handler = Handler { asm: Assembler::default(), size: size_of::<usize>() as i32 };
+/// The code, and for a call the offset in it that the callee returns to.
+pub fn generate(step: Step) -> (Vec<u8>, Option<u32>) {
+    let mut handler = Handler { asm: Assembler::default(), size: size_of::<usize>() as i32, after_call: None };
     handler.step(step);
-    handler.asm.finish().bytes
+    let code = handler.asm.finish();
+    let after_call = handler.after_call.map(|position| code.offset(position));
+    (code.bytes, after_call)
 }
 
 fn accumulator(ty: Type) -> Reg {
@@ -38,6 +41,7 @@ struct Handler {
     asm: Assembler,
     /// How much of the step has been read.
     size: i32,
+    after_call: Option<Position>,
 }
 
 impl Handler {
@@ -66,6 +70,10 @@ impl Handler {
                 let condition = self.source(Type::I32, condition, THIRD);
                 let cc = operators::compare(&mut self.asm, Condition::Ne, Type::I32, condition, Source::Imm(0));
                 operators::select(&mut self.asm, cc, ty, accumulator(ty), if_true, if_false);
+                operators::set_if(&mut self.asm, cc, SECOND);
+                self.unsigned_word(FIRST);
+                self.asm.lea(FIRST, Address::indexed(FIRST, SECOND, WORD.ilog2() as u8, 0));
+                self.count(FIRST, 0);
             }
             Action::Load(access, address, checks) => {
                 let address = self.in_register(Type::I32, address, FIRST);
@@ -402,6 +410,7 @@ impl Handler {
         } else {
             calls::call_reference(&mut self.asm);
         }
+        self.after_call = Some(self.asm.position());
         self.asm.load_word(STEP, Address::at(FRAME, interpreted::SAVED_STEP));
         self.asm.load_word(PROFILE, Address::at(FRAME, interpreted::PROFILE));
         if pops {

@@ -19,6 +19,8 @@ const ALIGNMENT: usize = 32;
 #[derive(Default)]
 struct Handlers {
     addresses: HashMap<Step, usize>,
+    /// For each handler that calls, where the callee returns to.
+    return_addresses: HashMap<usize, usize>,
     space: CodeSpace,
 }
 
@@ -44,11 +46,17 @@ fn shared_handler_for(step: Step) -> Result<usize, OutOfCodeMemory> {
     if let Some(&address) = handlers.addresses.get(&step) {
         return Ok(address);
     }
-    let code = handler::generate(step);
+    let (code, after_call) = handler::generate(step);
     let address = handlers.space.add_bytes(&code, ALIGNMENT)?;
     handlers.addresses.insert(step, address);
+    handlers.return_addresses.extend(after_call.map(|offset| (address, address + offset as usize)));
     perf_map::record(address, code.len(), || format!("interpreter: {:?}", step.action));
     Ok(address)
+}
+
+/// Where the call that the handler at `address` makes returns to.
+pub fn return_address_in(address: usize) -> usize {
+    HANDLERS.lock().return_addresses[&address]
 }
 
 pub fn is_handler(address: usize) -> bool {

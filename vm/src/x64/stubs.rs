@@ -10,7 +10,7 @@ use skerry_jit::abi::frame::{self, SavedRegisters, foreign, interpreted};
 use skerry_jit::abi::registers::interpreter::{PROFILE, STEP};
 use skerry_jit::abi::registers::{
     ALLOCATABLE, CALLEE, CALLEE_CELL, CALLEE_SAVED, CONTEXT, FLOAT_ARGUMENTS, FLOAT_RESULT, FRAME, INT_ARGUMENTS,
-    INT_RESULT, STACK,
+    INT_RESULT, RESUME_ADDRESS, STACK,
 };
 use skerry_jit::x64;
 use skerry_jit::x64::{Address, Assembled, Assembler, Reg, RegSet, calls};
@@ -271,24 +271,24 @@ impl Generator {
         x64!(self.asm ; leave ; jmp rax);
     }
 
-    /// Rust answers with a frame's image, and sets the callee-saved registers and the address to go on at.
+    /// Rust answers with the frames' image, and sets the frame pointer, the callee-saved registers and where to go on.
     fn side_exit(&mut self) {
         calls::push_frame(&mut self.asm);
         self.push_saved(ALLOCATABLE);
         x64!(self.asm ; mov rsi, rbp);
         self.request(request::SIDE_EXIT);
         x64!(self.asm ; mov rcx, rax);
-        self.restore(STACK, CALLEE_SAVED | INT_RESULT.into());
+        self.restore(STACK, CALLEE_SAVED | RegSet::of(&[INT_RESULT, FLOAT_RESULT, RESUME_ADDRESS]));
         self.load_store_header(Reg::RSI);
         x64!(self.asm
             ; mov rsi, [rsi + StoreHeader::FRAME_IMAGE]
-            ; mov rbp, [rbp + frame::CALLER_FRAME]
-            ; mov rdi, rbp
+            ; mov rdi, [rbp + frame::CALLER_FRAME]
+            ; mov rbp, [rsp + WORD * FRAME.index() as i32]
             ; sub rdi, rcx
             ; mov rsp, rdi
             ; rep movsb
         );
         self.reload_interpreter();
-        x64!(self.asm ; jmp Rq(INT_RESULT));
+        x64!(self.asm ; jmp Rq(RESUME_ADDRESS));
     }
 }

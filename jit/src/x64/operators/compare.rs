@@ -3,7 +3,7 @@
 use crate::abi::registers::FLOAT_SCRATCH;
 use crate::operator::{Condition, Sign, Type};
 use crate::x64::forms::{self, Alu};
-use crate::x64::{Assembler, Cc, Reg, Source, Width};
+use crate::x64::{Address, Assembler, Cc, Reg, Source, Width};
 
 /// Compares, and returns the test of the flags that holds when `condition` does.
 ///
@@ -16,6 +16,11 @@ pub fn compare(asm: &mut Assembler, condition: Condition, ty: Type, left: Source
         (Source::Reg(left), Source::Imm(0)) => asm.op(forms::TEST, ty, left, left),
         _ => asm.alu(Alu::Cmp, ty, left, right),
     }
+    integer_cc(condition)
+}
+
+/// The test of the flags that holds when `condition` does, after a comparison of integers.
+pub fn integer_cc(condition: Condition) -> Cc {
     match condition {
         Condition::Eq => Cc::Equal,
         Condition::Ne => Cc::NotEqual,
@@ -38,11 +43,13 @@ fn compare_floats(asm: &mut Assembler, condition: Condition, ty: Type, left: Reg
         Condition::FGe => Cc::AboveOrEqual,
         Condition::FNotGt => Cc::BelowOrEqual,
         Condition::FNotGe => Cc::Below,
+        Condition::FApart => Cc::NotEqual,
+        Condition::FNotApart => Cc::Equal,
+        Condition::FOrdered => Cc::NoParity,
+        Condition::FUnordered => Cc::Parity,
         Condition::FEq | Condition::FNe => {
             // The mask of an equality test is itself a NaN when it holds, which gives one flag in place of two.
-            const EQUAL_AND_ORDERED: u8 = 0;
-            asm.op3(forms::VCMP, ty, FLOAT_SCRATCH, left, right);
-            asm.imm8(EQUAL_AND_ORDERED);
+            compare_into_mask(asm, Condition::FEq, ty, left, right);
             asm.op(forms::VUCOMI, ty, FLOAT_SCRATCH, FLOAT_SCRATCH);
             return if condition == Condition::FEq { Cc::Parity } else { Cc::NoParity };
         }
@@ -60,6 +67,52 @@ fn compare_floats(asm: &mut Assembler, condition: Condition, ty: Type, left: Reg
 pub fn set_if(asm: &mut Assembler, cc: Cc, result: Reg) {
     asm.op1(forms::SETO.on(cc), Width::W32, result);
     asm.op(forms::MOVZX_8, Width::W32, result, result);
+}
+
+/// `result = cc ? x + step : x`, for a `step` of 1 or -1. Without a `temp`, `cc` must be the carry or its absence.
+pub fn add_if(asm: &mut Assembler, cc: Cc, ty: Type, result: Reg, (x, step): (Reg, i32), temp: Option<Reg>) {
+    if let Some(stepped) = temp {
+        asm.op(forms::LEA, ty, stepped, Address::at(x, step));
+        return select(asm, cc, ty, result, stepped.into(), x.into());
+    }
+    // Stepping on no carry is stepping always, and stepping back on a carry.
+    let on_carry = cc == Cc::Below;
+    asm.mov(ty, result, x);
+    asm.alu(
+        if on_carry == (step > 0) { Alu::Adc } else { Alu::Sbb },
+        ty,
+        result,
+        Source::Imm(if on_carry { 0 } else { -1 }),
+    );
+}
+
+/// `result = first < second ? first : second` for floats, or the same with `>`.
+pub fn bound(asm: &mut Assembler, condition: Condition, ty: Type, result: Reg, first: Reg, second: Source) {
+    asm.op3(if condition == Condition::FLt { forms::VMIN } else { forms::VMAX }, ty, result, first, second);
+}
+
+/// `result = left condition right ? if_true : if_false`, all of them floats of one type.
+pub fn blend(
+    asm: &mut Assembler,
+    condition: Condition,
+    ty: Type,
+    result: Reg,
+    (left, right): (Reg, Source),
+    [if_true, if_false]: [Reg; 2],
+) {
+    compare_into_mask(asm, condition, ty, left, right);
+    asm.op3(forms::VBLENDV, ty, result, if_false, if_true);
+    asm.imm8(FLOAT_SCRATCH.number() << 4);
+}
+
+/// Sets all the bits of the scratch register's first lane if `condition` holds, and otherwise clears them.
+fn compare_into_mask(asm: &mut Assembler, condition: Condition, ty: Type, left: Reg, right: Source) {
+    use Condition::*;
+    // In the order of their encodings, where number 11 is "never".
+    let predicates =
+        [FEq, FLt, FLe, FUnordered, FNe, FNotLt, FNotLe, FOrdered, FNotApart, FNotGe, FNotGt, Eq, FApart, FGe, FGt];
+    asm.op3(forms::VCMP, ty, FLOAT_SCRATCH, left, right);
+    asm.imm8(predicates.iter().position(|&predicate| predicate == condition).expect("it compares floats") as u8);
 }
 
 /// `result = cc ? if_true : if_false`. An operand in memory may or may not be read, and is not addressed by `result`.

@@ -5,6 +5,26 @@ use crate::x64;
 use crate::x64::forms::{self, Alu};
 use crate::x64::{Address, Assembler, Cc, Reg, Source, Width};
 
+/// The instruction for `op`, if it is one of those that can work in memory and that set the flags by their result.
+pub fn alu_for(op: BinaryOp) -> Option<Alu> {
+    Some(match op {
+        BinaryOp::Add => Alu::Add,
+        BinaryOp::Sub => Alu::Sub,
+        BinaryOp::And => Alu::And,
+        BinaryOp::Or => Alu::Or,
+        BinaryOp::Xor => Alu::Xor,
+        _ => return None,
+    })
+}
+
+/// Whether [`binary`](super::binary) ends with one of those. It has shorter ways for some operands.
+pub fn leaves_flags_of_result(op: BinaryOp, result: Reg, left: Reg, right: Source) -> bool {
+    let is_in_place = result == left || right == Source::Reg(result);
+    alu_for(op).is_some()
+        && (is_in_place || op != BinaryOp::Add)
+        && !matches!((op, right), (BinaryOp::And, Source::Imm(0xff | 0xffff)) | (BinaryOp::Xor, Source::Imm(-1)))
+}
+
 pub(super) fn binary(asm: &mut Assembler, op: BinaryOp, ty: Type, result: Reg, left: Reg, right: Source) {
     // Two-address instructions overwrite their left operand, so let that be the one already in place.
     let swap = op.is_commutative() && !matches!(op, BinaryOp::MulHigh(_)) && right == Source::Reg(result);
@@ -27,14 +47,14 @@ pub(super) fn binary(asm: &mut Assembler, op: BinaryOp, ty: Type, result: Reg, l
             asm.imm32(value);
         }
 
-        (BinaryOp::Add, _) => commutative(asm, Alu::Add, ty, result, left, right),
         (BinaryOp::Sub, _) => {
             asm.mov(ty, result, left);
             asm.alu(Alu::Sub, ty, result, right);
         }
-        (BinaryOp::And, _) => commutative(asm, Alu::And, ty, result, left, right),
-        (BinaryOp::Or, _) => commutative(asm, Alu::Or, ty, result, left, right),
-        (BinaryOp::Xor, _) => commutative(asm, Alu::Xor, ty, result, left, right),
+        _ if let Some(alu) = alu_for(op) => {
+            let right = load_first(asm, ty, result, left, right);
+            asm.alu(alu, ty, result, right);
+        }
         (BinaryOp::Mul, _) => {
             let right = load_first(asm, ty, result, left, right);
             asm.op(forms::IMUL, ty, result, right);
@@ -65,11 +85,6 @@ fn load_first(asm: &mut Assembler, ty: Type, result: Reg, left: Reg, right: Sour
     };
     asm.mov(ty, result, first);
     second
-}
-
-fn commutative(asm: &mut Assembler, op: Alu, ty: Type, result: Reg, left: Reg, right: Source) {
-    let right = load_first(asm, ty, result, left, right);
-    asm.alu(op, ty, result, right);
 }
 
 fn shift_by_constant(asm: &mut Assembler, op: BinaryOp, ty: Type, result: Reg, left: Reg, count: u32) {
@@ -115,8 +130,15 @@ fn divide(asm: &mut Assembler, op: BinaryOp, sign: Sign, ty: Type, divisor: Reg)
     asm.bind(done);
 }
 
-pub(super) fn unary(asm: &mut Assembler, Unary { op, to, .. }: Unary, result: Reg, operand: Source) {
+pub(super) fn unary(asm: &mut Assembler, Unary { op, to, .. }: Unary, result: Reg, operand: Source, temp: Option<Reg>) {
     match op {
+        UnaryOp::Abs => {
+            let negated = temp.expect("it asked for one");
+            asm.mov(to, negated, operand);
+            asm.mov(to, result, operand);
+            asm.op1(forms::NEG, to, negated);
+            asm.op(forms::CMOVO.on(Cc::NoSign), to, result, negated);
+        }
         UnaryOp::Clz => asm.op(forms::LZCNT, to, result, operand),
         UnaryOp::Ctz => asm.op(forms::TZCNT, to, result, operand),
         UnaryOp::Popcnt => asm.op(forms::POPCNT, to, result, operand),

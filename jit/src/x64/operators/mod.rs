@@ -4,12 +4,15 @@
 //! registers, the allocator wherever is cheapest. Unless its needs say otherwise, the result may share a register
 //! with any operand.
 
+mod bits;
 mod compare;
 mod convert;
 mod float;
 mod integer;
 
-pub use compare::{compare, select, set_if};
+pub use bits::{LowestBit, low_bits, lowest_bit};
+pub use compare::{add_if, blend, bound, compare, integer_cc, select, set_if};
+pub use integer::{alu_for, leaves_flags_of_result};
 
 use super::{Assembler, Reg, RegSet, Source};
 use crate::operator::{BinaryOp, Type, Unary, UnaryOp};
@@ -90,13 +93,13 @@ pub fn unary_needs(unary: Unary) -> Needs {
         Clz | Ctz | Popcnt => Placement::RegOrMem,
         _ => Placement::Reg,
     };
-    Needs { left, temp: convert::needs_temp(unary), ..Needs::PLAIN }
+    Needs { left, temp: convert::needs_temp(unary) || (unary.op == Abs && !unary.to.is_float()), ..Needs::PLAIN }
 }
 
 /// `result = op operand`.
 pub fn unary(asm: &mut Assembler, unary: Unary, result: Reg, operand: Source, temp: Option<Reg>) {
     match (unary.from.is_float(), unary.to.is_float()) {
-        (false, false) => integer::unary(asm, unary, result, operand),
+        (false, false) => integer::unary(asm, unary, result, operand, temp),
         (true, true) => float::unary(asm, unary, result, operand.reg()),
         _ => convert::between_classes(asm, unary, result, operand.reg(), temp),
     }

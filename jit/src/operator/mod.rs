@@ -1,5 +1,9 @@
 //! The vocabulary that bytecode, interpreter, graph and machine code share: types, operators and traps.
 
+mod condition;
+
+pub use condition::{Condition, Outcomes};
+
 use crate::abi::convention::Convention;
 
 /// The type of a value, as far as code generation cares.
@@ -42,6 +46,11 @@ impl Type {
     pub fn as_slice(self) -> &'static [Type] {
         static ALL: [Type; 5] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::Ref];
         std::slice::from_ref(&ALL[self as usize])
+    }
+
+    /// The float of this type that `bits` are. Every `f32` is exactly an `f64`.
+    pub fn float_value(self, bits: u64) -> f64 {
+        if self == Type::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
     }
 
     /// The bits of the float of this type that is nearest to `value`.
@@ -110,6 +119,7 @@ pub enum UnaryOp {
     SignExtend(u8),
     /// Keeps the low 32 bits: both `i32.wrap_i64` and `i64.extend_i32_u`.
     Low32,
+    /// For an integer, only the optimizer makes it, and the least integer is its own.
     Abs,
     Neg,
     Ceil,
@@ -146,72 +156,6 @@ impl Unary {
 
     pub fn may_trap(self) -> bool {
         matches!(self.op, UnaryOp::Truncate(_))
-    }
-}
-
-/// A comparison. The set is closed under negation, which for floats needs the `FNot` forms: they hold for NaN.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Condition {
-    Eq,
-    Ne,
-    Lt(Sign),
-    Le(Sign),
-    Gt(Sign),
-    Ge(Sign),
-    FEq,
-    FNe,
-    FLt,
-    FLe,
-    FGt,
-    FGe,
-    FNotLt,
-    FNotLe,
-    FNotGt,
-    FNotGe,
-}
-
-impl Condition {
-    /// The condition that holds exactly when this one does not.
-    pub fn negated(self) -> Condition {
-        use Condition::*;
-        match self {
-            Eq => Ne,
-            Ne => Eq,
-            Lt(sign) => Ge(sign),
-            Le(sign) => Gt(sign),
-            Gt(sign) => Le(sign),
-            Ge(sign) => Lt(sign),
-            FEq => FNe,
-            FNe => FEq,
-            FLt => FNotLt,
-            FLe => FNotLe,
-            FGt => FNotGt,
-            FGe => FNotGe,
-            FNotLt => FLt,
-            FNotLe => FLe,
-            FNotGt => FGt,
-            FNotGe => FGe,
-        }
-    }
-
-    /// The same test with its operands exchanged.
-    pub fn swapped(self) -> Condition {
-        use Condition::*;
-        match self {
-            Eq | Ne | FEq | FNe => self,
-            Lt(sign) => Gt(sign),
-            Le(sign) => Ge(sign),
-            Gt(sign) => Lt(sign),
-            Ge(sign) => Le(sign),
-            FLt => FGt,
-            FLe => FGe,
-            FGt => FLt,
-            FGe => FLe,
-            FNotLt => FNotGt,
-            FNotLe => FNotGe,
-            FNotGt => FNotLt,
-            FNotGe => FNotLe,
-        }
     }
 }
 

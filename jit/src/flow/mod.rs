@@ -1,0 +1,63 @@
+//! The passes that need to see whole paths: blocks, dominators, loops and their frequencies.
+//!
+//! A rule of the [`Simplifier`] looks at a few neighbouring nodes. These passes ask [what is known](known) at a
+//! point, or give a block [several versions](versions), and then leave the simplifier to reap what that exposes.
+
+mod known;
+pub mod loops;
+mod rebuild;
+pub mod redundancy;
+pub mod selects;
+pub mod thread;
+mod versions;
+
+use crate::graph::{Graph, NodeId};
+use crate::ids::IdVec;
+use crate::schedule::{BlockId, Cfg, Placement};
+use crate::simplify::Simplifier;
+use crate::tuning::{COPY_RETURN, MIN_REBUILD_GAIN, SMALL_FUNCTION};
+
+/// A graph's blocks, with each value in the first block that could compute it, and what running each block costs.
+struct Flow {
+    placement: Placement,
+    /// How many instructions each block has, more or less.
+    sizes: IdVec<BlockId, u32>,
+    /// Their total, and how many run for each entry to the function.
+    size: u32,
+    work: f32,
+}
+
+impl Flow {
+    fn new(graph: &Graph) -> Flow {
+        let placement = Placement::earliest(graph);
+        let mut sizes = IdVec::filled(0, placement.cfg.blocks.len());
+        for node in graph.ids().filter(|&node| graph.op(node).is_instruction()) {
+            placement.block_of[node].into_iter().for_each(|block| sizes[block] += 1);
+        }
+        let work = sizes.iter().map(|(block, &size)| placement.cfg.frequency(block) * size as f32).sum();
+        Flow { size: sizes.values().sum(), sizes, work, placement }
+    }
+
+    fn cfg(&self) -> &Cfg {
+        &self.placement.cfg
+    }
+
+    fn block(&self, node: NodeId) -> BlockId {
+        self.placement.block_of[node].expect("whatever control depends on has a block")
+    }
+
+    /// Whether running `gain` fewer instructions for each entry is worth `size` more of them in the code.
+    fn is_worth_copying(&self, gain: f32, size: u32) -> bool {
+        gain / self.work >= COPY_RETURN * size as f32 / (self.size + SMALL_FUNCTION) as f32
+    }
+
+    /// Whether that `gain` is worth going over the whole graph again.
+    fn is_worth_rebuilding(&self, gain: f32) -> bool {
+        gain >= MIN_REBUILD_GAIN * self.work
+    }
+}
+
+/// Whether any loop of the graph goes round at least this often.
+fn has_loop_with(s: &Simplifier, trips: f32) -> bool {
+    s.graph.ids().any(|node| s.graph.trips(node).is_some_and(|found| found >= trips))
+}

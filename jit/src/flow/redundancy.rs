@@ -1,0 +1,99 @@
+//! Removes the branches, checks and loads whose outcome a dominator has settled.
+
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use super::known::{Known, Test};
+use crate::graph::{Graph, NodeId, Op};
+use crate::ids::IdVec;
+use crate::operator::Trap;
+use crate::schedule::{BlockId, Cfg};
+use crate::simplify::Simplifier;
+use crate::tuning::MAX_REDUNDANCY_ROUNDS;
+
+/// Removing one load makes the tests and loads that depend on it equal to others, so this may take several rounds.
+pub fn remove_redundancy(s: &mut Simplifier) {
+    for _ in 0..MAX_REDUNDANCY_ROUNDS {
+        let Findings { decided, repeated, .. } = Findings::new(&s.graph);
+        let merges_values = repeated.iter().any(|&(effect, ..)| s.graph.value_type(effect).is_some());
+        if decided.is_empty() && repeated.is_empty() {
+            return;
+        }
+        decided.into_iter().for_each(|(branch, edge)| s.decide(branch, edge, "decide_by_dominator"));
+        for (effect, earlier, rule) in repeated {
+            s.replace(effect, earlier);
+            s.count(rule);
+        }
+        s.run();
+        if !merges_values {
+            return;
+        }
+    }
+}
+
+#[derive(Default)]
+struct Findings {
+    /// Branches, with the edge that each takes.
+    decided: Vec<(NodeId, u32)>,
+    /// Effects that can go, with what has their value and the name of the reason.
+    repeated: Vec<(NodeId, NodeId, &'static str)>,
+    /// The latest effect with each operator and operands.
+    effects: HashMap<(Op, SmallVec<[NodeId; 2]>), NodeId>,
+    /// For each address, the latest check of memory's bounds and how many bytes past the address that covered.
+    bounds: HashMap<Option<NodeId>, (NodeId, u64)>,
+}
+
+impl Findings {
+    /// In the dominator tree's preorder, something that does not dominate a block will dominate no later one either.
+    fn new(graph: &Graph) -> Findings {
+        let (mut findings, mut block_of) = (Findings::default(), IdVec::filled(None, graph.len()));
+        let cfg = Cfg::new(graph, &mut block_of);
+        let mut blocks: Vec<BlockId> = cfg.blocks.ids().collect();
+        blocks.sort_unstable_by_key(|&block| cfg.dominators.preorder(block));
+        for block in blocks {
+            let known = Known { graph, cfg: &cfg, block_of: &block_of, block };
+            for node in graph.chain_from(cfg.blocks[block].head) {
+                match graph.op(node) {
+                    Op::If | Op::Switch(_) => findings.decided.extend(known.edge_of(node).map(|edge| (node, edge))),
+                    Op::Check(_) if known.outcome(Test::of(graph, graph.input(node, 1))) == Some(false) => {
+                        findings.repeated.push((node, Graph::START, "drop_check_by_range"));
+                    }
+                    Op::Check(Trap::MemoryOutOfBounds) => findings.visit_bounds_check(known, node),
+                    Op::Load(_) | Op::Check(_) | Op::Divide(_) | Op::Truncate(_) => findings.visit_effect(known, node),
+                    _ => {}
+                }
+            }
+        }
+        findings
+    }
+
+    fn visit_effect(&mut self, known: Known<'_>, node: NodeId) {
+        let earlier = self.effects.entry((known.graph.op(node), known.graph.inputs(node)[1..].into())).or_insert(node);
+        if *earlier != node && known.has_run(*earlier) {
+            self.repeated.push((node, *earlier, "reuse_dominating_effect"));
+        } else {
+            *earlier = node;
+        }
+    }
+
+    /// A memory never shrinks, so one check stands for any later one that reaches no further.
+    fn visit_bounds_check(&mut self, known: Known<'_>, check: NodeId) {
+        let Some((_, [left, right])) = known.graph.comparison(known.graph.input(check, 1)) else { return };
+        // A constant end has moved to the right of the comparison.
+        let (address, reach) =
+            known.graph.split_offset(if known.graph.constant(right).is_some() { right } else { left });
+        match self.bounds.get(&address) {
+            Some(&(earlier, covered)) if reach <= covered && known.has_run(earlier) => {
+                self.repeated.push((check, earlier, "drop_covered_bounds_check"));
+            }
+            _ => _ = self.bounds.insert(address, (check, reach)),
+        }
+    }
+}
+
+impl Known<'_> {
+    /// For an effect that was visited earlier, and so is not later in this block.
+    fn has_run(self, effect: NodeId) -> bool {
+        self.block_of[effect].is_some_and(|block| self.cfg.dominators.dominates(block, self.block))
+    }
+}
