@@ -195,6 +195,7 @@ forms! {
     VMOV = scalar(0x10), "vmovss vmovsd RM";
     VSTORE = scalar(0x11), "vmovss vmovsd MR";
     VMOVAPS = packed(0x28), "vmovaps vmovaps RM";
+    VLOAD_VECTOR = packed(0x10), "vmovups vmovups RM";
     VSTORE_VECTOR = packed(0x11), "vmovups vmovups MR";
     VMOV_FROM_INT = vex(Prefix::P66, Map::M0F, 0x6e), "vmovd vmovq Rm";
     VMOV_TO_INT = vex(Prefix::P66, Map::M0F, 0x7e), "vmovd vmovq mR";

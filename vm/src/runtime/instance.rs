@@ -182,7 +182,7 @@ impl InstanceData {
             store: &raw mut store.header,
             heap: heap.as_ptr(),
             foreign_cell: &stubs.foreign_cell,
-            call_builtin: stubs.call_rust,
+            call_builtin: stubs.call_builtin,
             side_exit: stubs.side_exit,
             poll_at_entry: stubs.poll_at_entry,
             poll_at_loop: stubs.poll_at_loop,

@@ -1,5 +1,6 @@
 //! The runtime's share of x86-64: the interpreter's handlers, the stubs, and access to the processor's state.
 
+mod bulk;
 mod cpu;
 mod handler;
 mod handlers;

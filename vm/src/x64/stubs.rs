@@ -29,8 +29,8 @@ pub struct Stubs {
     pub enter: Enter,
     /// Abandons the guest's frames and returns from `enter`.
     pub unwind: usize,
-    /// Makes the request numbered in the callee register.
-    pub call_rust: usize,
+    /// Carries out the builtin numbered in the callee register.
+    pub call_builtin: usize,
     /// The entry of a function that has no code yet.
     pub first_call: usize,
     /// Its entry calls the reference in the callee register, which is another instance's or the host's.
@@ -69,7 +69,10 @@ fn generate() -> Result<Stubs, OutOfCodeMemory> {
     let writers: [fn(&mut Generator); _] = [
         Generator::enter,
         Generator::unwind,
-        Generator::call_rust,
+        |generator| {
+            super::bulk::short_bulk_operations(&mut generator.asm);
+            generator.call_rust();
+        },
         Generator::first_call,
         Generator::foreign_call,
         |generator| generator.poll(request::POLL_AT_ENTRY),
@@ -83,13 +86,13 @@ fn generate() -> Result<Stubs, OutOfCodeMemory> {
     });
     let (code, mut space) = (generator.asm.finish(), CodeSpace::default());
     let base = space.add_bytes(&code.bytes, Assembled::ALIGNMENT)?;
-    let [enter, unwind, call_rust, first_call, foreign_call, poll_at_entry, poll_at_loop, side_exit] =
+    let [enter, unwind, call_builtin, first_call, foreign_call, poll_at_entry, poll_at_loop, side_exit] =
         starts.map(|start| base + code.offset(start) as usize);
     Ok(Stubs {
         // SAFETY: `Generator::enter` follows System V with these parameters.
         enter: unsafe { std::mem::transmute::<usize, Enter>(enter) },
         unwind,
-        call_rust,
+        call_builtin,
         first_call,
         foreign_cell: FunctionCell { entry: AtomicUsize::new(foreign_call), stream: AtomicUsize::new(0) },
         poll_at_entry,
