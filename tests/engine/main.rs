@@ -10,6 +10,7 @@ pub mod support;
 mod addresses;
 mod backtraces;
 mod control;
+mod exactness;
 mod host;
 mod large_shapes;
 mod linking;
