@@ -16,5 +16,5 @@ fn wasm_smith_modules() {
 
 #[test]
 fn loop_nest_modules() {
-    campaign::run(loop_nests::generate, 60);
+    campaign::run(loop_nests::generate, 45);
 }

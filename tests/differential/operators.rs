@@ -32,6 +32,10 @@ impl Operator {
 pub const INTEGER_COMPARISONS: [&str; 10] =
     ["eq", "ne", "lt_s", "lt_u", "gt_s", "gt_u", "le_s", "le_u", "ge_s", "ge_u"];
 
+pub fn comparisons(ty: Scalar) -> &'static [&'static str] {
+    if ty.is_float() { &["eq", "ne", "lt", "gt", "le", "ge"] } else { &INTEGER_COMPARISONS }
+}
+
 pub static OPERATORS: LazyLock<Vec<Operator>> = LazyLock::new(|| {
     let mut table = Vec::new();
     // Each name begins with `prefix`, the type that the text format files it under.
@@ -54,7 +58,7 @@ pub static OPERATORS: LazyLock<Vec<Operator>> = LazyLock::new(|| {
     for (float, int) in [(F32, I32), (F64, I64)] {
         add(float, "abs neg sqrt ceil floor trunc nearest", &[float], float);
         add(float, "add sub mul div min max copysign", &[float, float], float);
-        add(float, "eq ne lt gt le ge", &[float, float], I32);
+        add(float, &comparisons(float).join(" "), &[float, float], I32);
         add(float, &format!("reinterpret_{int}"), &[int], float);
         add(int, &format!("reinterpret_{float}"), &[float], int);
     }

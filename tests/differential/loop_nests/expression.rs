@@ -22,6 +22,7 @@ impl Function<'_> {
             }
             6 => format!("(local.tee {} {})", self.variable(ty), self.expression(ty, depth)),
             7..9 if !ty.is_float() => self.narrowed(ty, depth).0,
+            9 if depth > 0 && self.one_in(3) => self.idiom(ty),
             9..13 => {
                 let names: &[_] = if ty.is_float() { &["add", "sub", "mul"] } else { &["add", "sub", "mul", "xor"] };
                 format!("({ty}.{} {})", self.pick(names), self.expressions(&[ty, ty], depth))

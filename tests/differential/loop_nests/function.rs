@@ -2,14 +2,14 @@
 
 use fastrand::Rng;
 
-use super::Family;
+use super::{Family, Kind};
 use crate::scalar::Scalar::{self, I32, I64};
 use crate::scalar::{SCRATCH_LOCALS, clause, constant};
 
 pub struct Function<'a> {
     pub rng: &'a mut Rng,
     pub callees: &'a [Family],
-    results: &'a [Scalar],
+    pub family: &'a Family,
     /// The type of every local, the parameters first.
     locals: Vec<Scalar>,
     /// How many of `locals` any statement may assign to. The later ones steer loops.
@@ -47,18 +47,24 @@ pub struct Exit {
 
 impl<'a> Function<'a> {
     /// Returns the locals and code of a member of `family`, and at most how many statements a call of it runs.
-    pub fn generate(rng: &'a mut Rng, family: &'a Family, callees: &'a [Family], iterations: u64) -> (String, u64) {
+    pub fn generate(rng: &'a mut Rng, family: &'a Family, callees: &'a [Family]) -> (String, u64) {
         let mut locals = family.parameters.clone();
         for ty in Scalar::ALL {
-            // Twenty of one type are more than there are registers for it.
-            let count = rng.choice([1, 2, 3, 6, 20]).unwrap();
+            let count = match family.kind {
+                // Twenty of one type are more than there are registers for it.
+                Kind::Nest { .. } => rng.choice([1, 2, 3, 6, 20]).unwrap(),
+                _ => usize::from(!locals.contains(&ty) || rng.bool()),
+            };
             locals.extend(vec![ty; count]);
         }
-        let statements_left = rng.u32(4..if iterations > 100 { 60 } else { 14 });
+        let (iterations, statements_left) = match family.kind {
+            Kind::Nest { iterations } => (iterations, rng.u32(4..if iterations > 100 { 50 } else { 12 })),
+            _ => (1, 0),
+        };
         let mut function = Function {
             rng,
             callees,
-            results: &family.results,
+            family,
             variables: locals.len(),
             locals,
             counters: Vec::new(),
@@ -69,14 +75,14 @@ impl<'a> Function<'a> {
             frequency_limit: iterations,
             cost: 0,
         };
-        let code = function.body(family.parameters.len());
+        let code = if family.is_helper() { function.helper_body() } else { function.nest_body() };
         let declared = clause("local", &function.locals[family.parameters.len()..]);
-        (format!("{declared} {SCRATCH_LOCALS}\n{code}"), function.cost + function.variables as u64)
+        (format!("{declared} {SCRATCH_LOCALS}\n{code}"), function.cost + 1)
     }
 
-    fn body(&mut self, parameters: usize) -> String {
+    fn nest_body(&mut self) -> String {
         let mut code = String::new();
-        for local in parameters..self.variables {
+        for local in self.family.parameters.len()..self.variables {
             let ty = self.locals[local];
             let value = match self.rng.u8(..8) {
                 0 => continue,
@@ -89,17 +95,18 @@ impl<'a> Function<'a> {
         while self.statements_left > 0 || self.cost < 2 * self.frequency_limit {
             code += &if self.can_loop() && self.rng.bool() { self.counted_loop() } else { self.statement() };
         }
-        // Tracing a variable here keeps it live through every loop. The others die at their last use.
-        for local in 0..self.variables {
-            if !self.one_in(5) {
-                code += &trace(self.locals[local], &get(local));
-            }
-        }
-        code + &self.return_values()
+        self.cost += self.variables as u64;
+        code + &self.trace_variables() + &self.return_values()
+    }
+
+    /// Traces most variables, which keeps them live until here. The others die at their last use.
+    pub fn trace_variables(&mut self) -> String {
+        let traced = (0..self.variables).filter(|_| self.rng.u8(..5) > 0);
+        traced.map(|local| trace(self.locals[local], &get(local))).collect()
     }
 
     pub fn return_values(&mut self) -> String {
-        self.results.iter().map(|ty| ty.canonical(&self.expression(*ty, 1))).collect()
+        self.family.results.iter().map(|ty| ty.canonical(&self.expression(*ty, 1))).collect()
     }
 
     pub fn one_in(&mut self, count: u32) -> bool {

@@ -6,7 +6,7 @@ use crate::scalar::Scalar::{self, I32};
 use crate::scalar::clause;
 
 /// A counter up to this, times the largest scale, is still an address in the first page.
-const LARGEST_INDEX: i128 = 4000;
+pub const LARGEST_INDEX: i128 = 4000;
 
 /// The three parts of a `for` statement.
 struct Header {
@@ -59,51 +59,13 @@ impl Function<'_> {
         format!("{initialize} {arguments}\n{nest}\n{}", self.consume(&carried))
     }
 
-    /// A loop round a `br_table` on a state variable, as a guest's interpreter or Go's control flow has.
-    pub fn state_machine(&mut self) -> String {
-        let trips = self.trips();
-        let (steps_left, state) = (self.private_local(I32), self.private_local(I32));
-        let (exit, head) = (self.label(), self.label());
-        let states: Vec<String> = (0..self.rng.usize(2..7)).map(|_| self.label()).collect();
-        let counter =
-            Counter { local: steps_left, ty: I32, late_value: 1, is_index: i128::from(trips) <= LARGEST_INDEX };
-        let arms = self.repeated(counter, trips, |this| {
-            let mut code = format!("(br_table {} {})\n", states.join(" "), get(state));
-            for label in &states {
-                code = format!("(block {label}\n{code})\n{}", this.statements(2));
-                let successor = this.successor(states.len());
-                code += &format!("(local.set {state} {successor})");
-                if !this.one_in(4) {
-                    code += &format!("(br {head})\n");
-                }
-            }
-            code
-        });
-        let count_down = format!("(local.tee {steps_left} (i32.sub {} (i32.const 1)))", get(steps_left));
-        format!(
-            "(local.set {steps_left} (i32.const {trips})) (local.set {state} (i32.const 0))
-(block {exit} (loop {head} (br_if {exit} (i32.eqz {count_down}))\n{arms}(br {head})))\n"
-        )
-    }
-
-    /// The next state: a constant, one of two, or anything.
-    fn successor(&mut self, states: usize) -> String {
-        let [first, second] = [(); 2].map(|()| format!("(i32.const {})", self.rng.usize(..states)));
-        match self.rng.u8(..5) {
-            0 | 1 => first,
-            2 => format!("(select {first} {second} {})", self.condition(1)),
-            3 => format!("(select {first} {second} {})", self.late_condition()),
-            _ => format!("(i32.and {} (i32.const 7))", self.expression(I32, 1)),
-        }
-    }
-
     /// Either all the iterations that are left to spend, or few enough to leave some for inner loops.
-    fn trips(&mut self) -> u64 {
+    pub fn trips(&mut self) -> u64 {
         let most = self.frequency_limit / self.frequency;
         if self.one_in(3) { self.rng.u64(most / 2..=most) } else { self.rng.u64(2..=most.min(16)) }
     }
 
-    fn repeated(&mut self, counter: Counter, trips: u64, body: impl FnOnce(&mut Self) -> String) -> String {
+    pub fn repeated(&mut self, counter: Counter, trips: u64, body: impl FnOnce(&mut Self) -> String) -> String {
         self.counters.push(counter);
         self.frequency *= trips;
         let code = body(self);

@@ -4,6 +4,9 @@ use super::DATA_BYTES;
 use super::function::{Function, get};
 use crate::scalar::Scalar::{self, I32, I64};
 
+/// The first address that is out of bounds.
+pub const MEMORY_END: &str = "(i32.shl (memory.size) (i32.const 16))";
+
 impl Function<'_> {
     pub fn load(&mut self, ty: Scalar, depth: u32) -> String {
         let suffix = match self.narrow_width(ty) {
@@ -44,7 +47,7 @@ impl Function<'_> {
         }
     }
 
-    fn narrow_width(&mut self, ty: Scalar) -> Option<u32> {
+    pub fn narrow_width(&mut self, ty: Scalar) -> Option<u32> {
         Some(self.pick(&[8, 16, 32, 64])).filter(|&bits| bits < ty.bits() && !ty.is_float())
     }
 
@@ -63,13 +66,16 @@ impl Function<'_> {
             22..25 => {
                 format!("(i32.wrap_i64 (i64.and {} (i64.const 0xffffffff000003ff)))", self.expression(I64, depth))
             }
-            25..27 => "(i32.sub (i32.shl (memory.size) (i32.const 16)) (i32.const 8))".to_owned(),
-            27 if self.one_in(3) => {
-                let beyond = self.pick(&[(3 << 16) - 8, i32::MIN, -8, -1]);
-                format!("offset=8 (select (i32.const {beyond}) {} {})", self.masked(255, 0), self.trap_condition())
-            }
+            25..27 => format!("(i32.sub {MEMORY_END} (i32.const 8))"),
+            27 if self.one_in(3) => self.risky_address(),
             _ => self.indexed_address(),
         }
+    }
+
+    /// An address that is out of bounds in a late round.
+    pub fn risky_address(&mut self) -> String {
+        let beyond = self.pick(&[(3 << 16) - 8, i32::MIN, -8, -1]);
+        format!("offset=8 (select (i32.const {beyond}) {} {})", self.masked(255, 0), self.trap_condition())
     }
 
     /// `base + index * scale + constant`. It has no side effects, so it can be written twice.

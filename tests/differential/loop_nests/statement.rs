@@ -1,11 +1,8 @@
 //! The choice among statements, and those that do not branch. A statement leaves the operand stack as it found it.
 
-use super::function::{Function, get, trace};
-use super::{Family, GLOBALS_PER_TYPE, random_types};
-use crate::scalar::Scalar::{self, I32};
-
-/// At most how many statements the calls from one place may run in all.
-const CALL_COST_LIMIT: u64 = 60_000;
+use super::function::{Function, get, number, trace};
+use super::{GLOBALS_PER_TYPE, random_types};
+use crate::scalar::Scalar::{self, I64};
 
 impl Function<'_> {
     pub fn statements(&mut self, most: u32) -> String {
@@ -17,27 +14,59 @@ impl Function<'_> {
         self.statements_left = self.statements_left.saturating_sub(1);
         let may_nest = self.statements_left > 0;
         let ty = self.any_type();
-        match self.rng.u8(..50) {
+        match self.rng.u8(..90) {
             0..7 => self.store(),
             7..10 => self.rotation(ty),
             10..13 => trace(ty, &self.expression(ty, 2)),
-            13 | 14 => {
-                let value = ty.canonical(&self.expression(ty, 2));
-                format!("(global.set ${ty}_{} {value})\n", self.rng.usize(..GLOBALS_PER_TYPE))
-            }
+            13 | 14 => self.global_assignment(ty, 2),
             15 => format!("(drop {})\n", self.expression(ty, 2)),
             16 => self.bulk_operation(),
-            17..21 => self.call(),
-            21..23 => self.branch_out(),
-            23..28 if may_nest && self.can_loop() => self.counted_loop(),
-            28 if may_nest && self.can_loop() => self.state_machine(),
-            29..32 if may_nest => self.if_else(),
-            32..35 if may_nest => self.late_branch(),
-            35 if may_nest => self.switch(),
-            36 | 37 if may_nest => self.block_with_parameters(),
-            38 | 39 if may_nest => self.statements_over_operands(),
+            17..25 => self.call(),
+            25..27 => self.branch_out(),
+            27..41 => {
+                let value = self.idiom(ty);
+                self.observe(ty, &value)
+            }
+            41..47 => self.diamond(),
+            47..50 => self.flag_chain(),
+            50..53 => self.related_tests(),
+            53..59 => self.memory_pattern(),
+            59..62 => self.dead_loop(),
+            62..68 if may_nest && self.can_loop() => self.counted_loop(),
+            68..71 if may_nest && self.can_loop() => self.state_machine(),
+            71..74 if may_nest => self.if_else(),
+            74..77 if may_nest => self.late_branch(),
+            77 if may_nest => self.switch(),
+            78 | 79 if may_nest => self.block_with_parameters(),
+            80 | 81 if may_nest => self.statements_over_operands(),
             _ => self.assignment(ty),
         }
+    }
+
+    /// A few instructions, for places where more would put the code round them beyond the optimizer's size limits.
+    pub fn small_statement(&mut self) -> String {
+        let ty = self.any_type();
+        match self.rng.u8(..5) {
+            0 => format!("({ty}.store {} {})\n", self.noise(31), ty.canonical(&self.expression(ty, 0))),
+            1 => self.global_assignment(ty, 1),
+            2 => trace(ty, &self.expression(ty, 1)),
+            _ => self.expression(ty, 1) + &self.consume(&[ty]),
+        }
+    }
+
+    /// Records that this place was reached.
+    pub fn mark(&mut self) -> String {
+        trace(I64, &number(I64, self.rng.i32(1..)))
+    }
+
+    /// Makes use of a value, mostly in a way that is sure to show.
+    pub fn observe(&mut self, ty: Scalar, value: &str) -> String {
+        if self.one_in(4) { format!("{value}\n{}", self.consume(&[ty])) } else { trace(ty, value) }
+    }
+
+    fn global_assignment(&mut self, ty: Scalar, depth: u32) -> String {
+        let value = ty.canonical(&self.expression(ty, depth));
+        format!("(global.set ${ty}_{} {value})\n", self.rng.usize(..GLOBALS_PER_TYPE))
     }
 
     fn assignment(&mut self, ty: Scalar) -> String {
@@ -72,24 +101,5 @@ impl Function<'_> {
         let types = random_types(self.rng, 5);
         let depth = self.rng.u32(..2);
         format!("{}\n{}{}", self.expressions(&types, depth), self.statements(3), self.consume(&types))
-    }
-
-    fn call(&mut self) -> String {
-        let affordable = self.callees.iter().filter(|family| family.cost * self.frequency <= CALL_COST_LIMIT);
-        let Some(family) = self.rng.choice(affordable.collect::<Vec<_>>()) else { return self.store() };
-        self.cost += family.cost * self.frequency;
-        let arguments = self.expressions(&family.parameters, 1);
-        let call = if self.rng.bool() {
-            format!("(call $f{} {arguments})", family.first + self.rng.usize(..family.members))
-        } else {
-            format!("(call_indirect {} {arguments} {})", family.signature(), self.table_index(family))
-        };
-        format!("{call}\n{}", self.consume(&family.results))
-    }
-
-    /// A target that varies all the time, or one that changes only late.
-    fn table_index(&mut self, family: &Family) -> String {
-        let choice = if self.rng.bool() { self.expression(I32, 1) } else { self.late_condition() };
-        format!("(i32.add (i32.const {}) (i32.rem_u {choice} (i32.const {})))", family.first, family.members)
     }
 }
