@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::allocate::{self, Allocation, Demands, Webs};
 use crate::emit::{self, Code, Finished, Layout};
-use crate::flow::{loops, redundancy, selects, thread};
+use crate::flow::{FlowCache, loops, redundancy, selects, thread};
 use crate::machine::MachineCode;
 use crate::schedule::Schedule;
 use crate::simplify::{self, Simplifier, rules};
@@ -50,22 +50,26 @@ macro_rules! passes {
 passes! { c:
     required "build" -> Graph { build::build(c.request, c.nodes, !c.request.options.disabled.contains(&INLINE))? }
     optional "gvn" -> Graph { c.nodes.run() }
-    optional "redundancy" -> Graph { c.remove_redundancy() }
+    optional "redundancy" -> Graph { redundancy::remove_redundancy(c.nodes) }
     optional "phi-split" -> Graph {
         c.nodes.run_with(rules::phi_splitting);
-        thread::thread_jumps(c.nodes)?;
+        thread::thread_jumps(c.nodes, &mut c.flow)?;
     }
-    optional "hoist" -> Graph { loops::hoist_effects(c.nodes) }
-    optional "peel" -> Graph { loops::peel_loops(c.nodes)? }
-    optional "redundancy" -> Graph { c.remove_redundancy() }
+    optional "redundancy" -> Graph { c.remove_redundancy_from_copies() }
     optional "diamond" -> Graph { c.nodes.run_with(rules::diamonds) }
-    optional "branch" -> Graph { selects::branch_on_biased_selects(c.nodes)? }
     optional "regroup" -> Graph {
         c.nodes.run_with(rules::strength_reduction);
         simplify::regroup_chains(c.nodes);
     }
-    optional "unroll" -> Graph { loops::unroll_loops(c.nodes)? }
-    required "schedule" -> Schedule { c.schedule = Schedule::new(&mut c.nodes.graph) }
+    optional "branch" -> Graph { selects::branch_on_biased_selects(c.nodes, &mut c.flow)? }
+    optional "hoist" -> Graph { loops::hoist_effects(c.nodes, &mut c.flow) }
+    optional "peel" -> Graph { loops::peel_loops(c.nodes, &mut c.flow)? }
+    optional "redundancy" -> Graph { c.remove_redundancy_from_copies() }
+    optional "unroll" -> Graph { loops::unroll_loops(c.nodes, &mut c.flow)? }
+    required "schedule" -> Schedule {
+        let placement = c.flow.take_placement(c.nodes);
+        c.schedule = Schedule::with_copies(&mut c.nodes.graph, placement);
+    }
     required "select" -> MachineCode { c.machine = select::select(c.request, &c.nodes.graph, &c.schedule) }
     required "liveness" -> Analysis {
         c.demands = Demands::new(&c.machine, &c.schedule.cfg)?;
@@ -146,8 +150,7 @@ impl Compiler {
 struct Compilation<'a> {
     request: &'a Request<'a>,
     nodes: &'a mut Simplifier,
-    /// The count of changes when redundancy was last removed.
-    irredundant_at: Option<u64>,
+    flow: FlowCache,
     schedule: Schedule,
     machine: MachineCode,
     demands: Demands,
@@ -162,7 +165,7 @@ impl<'a> Compilation<'a> {
         Self {
             request,
             nodes,
-            irredundant_at: None,
+            flow: FlowCache::default(),
             schedule: Schedule::default(),
             machine: MachineCode::default(),
             demands: Demands::default(),
@@ -173,10 +176,10 @@ impl<'a> Compilation<'a> {
         }
     }
 
-    fn remove_redundancy(&mut self) {
-        if self.irredundant_at != Some(self.nodes.changes) {
+    /// A copy of a block has fewer ways in than its original, so more is known there.
+    fn remove_redundancy_from_copies(&mut self) {
+        if std::mem::take(&mut self.nodes.is_rebuilt) {
             redundancy::remove_redundancy(self.nodes);
-            self.irredundant_at = Some(self.nodes.changes);
         }
     }
 

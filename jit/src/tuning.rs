@@ -75,6 +75,8 @@ pub const MAX_OPTIMIZED_NODES: usize = 1 << 20;
 /// hundreds of megabytes, a function stays in the interpreter.
 pub const MAX_GRAPH_EDGES: usize = 1 << 22;
 pub const MAX_LIVE_PAIRS: usize = 1 << 25;
+/// A smaller graph gets a second round of threading and of removing redundancy.
+pub const MAX_TWICE_SEARCHED_NODES: usize = 2000;
 /// The most rounds of value numbering, each of which goes over the whole graph.
 pub const MAX_ROUNDS: usize = 16;
 /// The most times that a phi's facts are narrowed. A range can otherwise shrink by one for ever.
@@ -115,7 +117,6 @@ pub const MAX_SEARCHED_USERS: usize = 24;
 pub const MAX_KNOWN_DEPTH: u32 = 2;
 /// A larger switch is not searched for what it says of its index.
 pub const MAX_KNOWN_ARMS: usize = 1024;
-pub const MAX_REDUNDANCY_ROUNDS: usize = 2;
 
 // Copying blocks. Sizes are in instructions.
 
@@ -132,7 +133,6 @@ pub const SWITCH_COST: f32 = 8.0;
 /// The most that is searched above a branch, and the most that is copied for one outcome.
 pub const MAX_THREADED_BLOCKS: usize = 24;
 pub const MAX_THREADED_SIZE: u32 = 40;
-pub const MAX_THREADING_ROUNDS: usize = 2;
 /// A branch is threaded through a loop's header only if that spares this share of its runs.
 pub const MIN_THREADED_LOOP_SHARE: f32 = 0.6;
 

@@ -7,7 +7,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::rebuild::rebuild;
 use super::versions::{VersionId, Versions};
-use super::{Flow, has_loop_with};
+use super::{Flow, FlowCache, has_loop_with};
 use crate::CompileError;
 use crate::graph::{Graph, NodeId, Op};
 use crate::schedule::{BlockId, Cfg};
@@ -87,11 +87,11 @@ impl Loop {
 
 /// Moves an invariant effect to the loop's entry if it is the first thing there that can be seen, or is a load that
 /// cannot trap. Loads may pass each other: between two writes, any that fails may be the one to be reported.
-pub fn hoist_effects(s: &mut Simplifier) {
+pub fn hoist_effects(s: &mut Simplifier, cache: &mut FlowCache) {
     if !has_loop_with(s, MIN_HOISTING_TRIPS) {
         return;
     }
-    let (mut flow, mut has_hoisted) = (Flow::new(&s.graph), false);
+    let (mut flow, mut has_hoisted) = (cache.take(s), false);
     for found in Loop::all(&s.graph, flow.cfg(), MIN_HOISTING_TRIPS) {
         let (header, frequency) = (flow.cfg().blocks[found.header].head, flow.cfg().frequency(found.header));
         for &block in &found.blocks {
@@ -119,13 +119,15 @@ pub fn hoist_effects(s: &mut Simplifier) {
     }
     if has_hoisted {
         s.run();
+    } else {
+        cache.put_back(s, flow);
     }
 }
 
 /// Gives a loop's first iteration a copy of its own. That dominates the rest, so each invariant load, check and branch
 /// that every iteration makes is then redundant.
-pub fn peel_loops(s: &mut Simplifier) -> Result<(), CompileError> {
-    copy_loops(s, "peel_loop", MIN_HOISTING_TRIPS, |graph, flow, found, versions| {
+pub fn peel_loops(s: &mut Simplifier, cache: &mut FlowCache) -> Result<(), CompileError> {
+    copy_loops(s, cache, "peel_loop", MIN_HOISTING_TRIPS, |graph, flow, found, versions| {
         let (cfg, size) = (flow.cfg(), found.size(flow));
         let leaves = |block: BlockId| cfg.successors[block].iter().any(|next| !found.blocks.contains(next));
         let is_saved = |block: BlockId, node: NodeId| {
@@ -150,8 +152,8 @@ pub fn peel_loops(s: &mut Simplifier) -> Result<(), CompileError> {
 
 /// Strings copies of a loop together, each with its own exits. That saves the jump back, which is much of a tiny loop,
 /// and the moves of values that only pass from one phi to the next, as those of a sliding window do.
-pub fn unroll_loops(s: &mut Simplifier) -> Result<(), CompileError> {
-    copy_loops(s, "unroll_loop", MIN_UNROLLED_TRIPS, |graph, flow, found, versions| {
+pub fn unroll_loops(s: &mut Simplifier, cache: &mut FlowCache) -> Result<(), CompileError> {
+    copy_loops(s, cache, "unroll_loop", MIN_UNROLLED_TRIPS, |graph, flow, found, versions| {
         let (cfg, size, header) = (flow.cfg(), found.size(flow), flow.cfg().blocks[found.header].head);
         let passed_on = |&phi: &NodeId| {
             Some(graph.input(phi, 2)).filter(|&next| graph.op(next) == Op::Phi && graph.input(next, 0) == header)
@@ -175,6 +177,7 @@ pub fn unroll_loops(s: &mut Simplifier) -> Result<(), CompileError> {
 /// Has `plan` add versions of each busy innermost loop that calls nothing, and return what they gain.
 fn copy_loops(
     s: &mut Simplifier,
+    cache: &mut FlowCache,
     rule: &'static str,
     trips: f32,
     plan: impl Fn(&Graph, &Flow, &Loop, &mut Versions) -> Option<f32>,
@@ -182,7 +185,7 @@ fn copy_loops(
     if !has_loop_with(s, trips) {
         return Ok(());
     }
-    let (graph, flow) = (&s.graph, Flow::new(&s.graph));
+    let (graph, flow) = (&s.graph, cache.take(s));
     let (cfg, mut versions) = (flow.cfg(), Versions::new(flow.cfg()));
     let is_plain = |found: &Loop| {
         let calls =
@@ -194,6 +197,7 @@ fn copy_loops(
     let loops = Loop::all(graph, cfg, trips).into_iter().filter(is_plain);
     let gains: Vec<f32> = loops.filter_map(|found| plan(graph, &flow, &found, &mut versions)).collect();
     if gains.is_empty() || !flow.is_worth_rebuilding(gains.iter().sum()) {
+        cache.put_back(s, flow);
         return Ok(());
     }
     gains.iter().for_each(|_| s.count(rule));

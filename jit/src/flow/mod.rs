@@ -15,7 +15,28 @@ use crate::graph::{Graph, NodeId};
 use crate::ids::IdVec;
 use crate::schedule::{BlockId, Cfg, Placement};
 use crate::simplify::Simplifier;
-use crate::tuning::{COPY_RETURN, MIN_REBUILD_GAIN, SMALL_FUNCTION};
+use crate::tuning::{COPY_RETURN, MAX_TWICE_SEARCHED_NODES, MIN_REBUILD_GAIN, SMALL_FUNCTION};
+
+/// The blocks of the graph being optimized, kept from one pass to the next for as long as it does not change.
+#[derive(Default)]
+pub struct FlowCache(Option<(u64, Flow)>);
+
+impl FlowCache {
+    fn take(&mut self, s: &Simplifier) -> Flow {
+        let is_current =
+            |(changes, flow): &(u64, Flow)| *changes == s.changes && flow.placement.block_of.len() == s.graph.len();
+        self.0.take().filter(is_current).map_or_else(|| Flow::new(&s.graph), |(_, flow)| flow)
+    }
+
+    /// Keeps a `flow` whose graph has not been changed.
+    fn put_back(&mut self, s: &Simplifier, flow: Flow) {
+        self.0 = Some((s.changes, flow));
+    }
+
+    pub fn take_placement(&mut self, s: &Simplifier) -> Placement {
+        self.take(s).placement
+    }
+}
 
 /// A graph's blocks, with each value in the first block that could compute it, and what running each block costs.
 struct Flow {
@@ -55,6 +76,11 @@ impl Flow {
     fn is_worth_rebuilding(&self, gain: f32) -> bool {
         gain >= MIN_REBUILD_GAIN * self.work
     }
+}
+
+/// How many rounds a pass may take that could go on finding more. A large function is too slow to go over twice.
+fn rounds(s: &Simplifier) -> usize {
+    if s.graph.len() <= MAX_TWICE_SEARCHED_NODES { 2 } else { 1 }
 }
 
 /// Whether any loop of the graph goes round at least this often.

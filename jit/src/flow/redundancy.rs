@@ -9,11 +9,10 @@ use crate::ids::IdVec;
 use crate::operator::Trap;
 use crate::schedule::{BlockId, Cfg};
 use crate::simplify::Simplifier;
-use crate::tuning::MAX_REDUNDANCY_ROUNDS;
 
 /// Removing one load makes the tests and loads that depend on it equal to others, so this may take several rounds.
 pub fn remove_redundancy(s: &mut Simplifier) {
-    for _ in 0..MAX_REDUNDANCY_ROUNDS {
+    for _ in 0..super::rounds(s) {
         let Findings { decided, repeated, .. } = Findings::new(&s.graph);
         let merges_values = repeated.iter().any(|&(effect, ..)| s.graph.value_type(effect).is_some());
         if decided.is_empty() && repeated.is_empty() {

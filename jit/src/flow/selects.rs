@@ -6,7 +6,7 @@
 
 use hashbrown::HashSet;
 
-use super::Flow;
+use super::FlowCache;
 use super::rebuild::rebuild;
 use super::versions::Versions;
 use crate::CompileError;
@@ -14,16 +14,17 @@ use crate::graph::{Graph, NodeId, Op};
 use crate::simplify::Simplifier;
 use crate::tuning::{MAX_INVARIANT_DEPTH, MAX_RARE_SHARE, MIN_SPARED_LATENCY};
 
-pub fn branch_on_biased_selects(s: &mut Simplifier) -> Result<(), CompileError> {
+pub fn branch_on_biased_selects(s: &mut Simplifier, cache: &mut FlowCache) -> Result<(), CompileError> {
     let savings: Vec<(NodeId, u32)> = s.graph.ids().filter_map(|node| Some((node, saving(&s.graph, node)?))).collect();
     if savings.is_empty() {
         return Ok(());
     }
-    let flow = Flow::new(&s.graph);
+    let flow = cache.take(s);
     let gain = |&(select, cycles): &(NodeId, u32)| {
         Some(flow.cfg().frequency(flow.placement.block_of[select]?) * cycles as f32)
     };
     if !flow.is_worth_rebuilding(savings.iter().filter_map(gain).sum()) {
+        cache.put_back(s, flow);
         return Ok(());
     }
     let branching: HashSet<NodeId> = savings.into_iter().map(|(select, _)| select).collect();

@@ -18,27 +18,27 @@ use std::collections::BinaryHeap;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::Flow;
 use super::known::{Known, Test};
 use super::rebuild::rebuild;
 use super::versions::{VersionId, Versions};
+use super::{Flow, FlowCache};
 use crate::CompileError;
 use crate::graph::{Facts, Graph, NodeId, Op};
 use crate::ids::IdVec;
 use crate::schedule::BlockId;
 use crate::simplify::Simplifier;
 use crate::tuning::{
-    BRANCH_COST, LEAST_PROBABILITY, MAX_SPLIT_DEPTH, MAX_THREADED_BLOCKS, MAX_THREADED_SIZE, MAX_THREADING_ROUNDS,
-    MIN_THREADED_LOOP_SHARE, SWITCH_COST,
+    BRANCH_COST, LEAST_PROBABILITY, MAX_SPLIT_DEPTH, MAX_THREADED_BLOCKS, MAX_THREADED_SIZE, MIN_THREADED_LOOP_SHARE,
+    SWITCH_COST,
 };
 
 /// A block serves one branch in each round, so a chain of flags takes several.
-pub fn thread_jumps(s: &mut Simplifier) -> Result<(), CompileError> {
-    for _ in 0..MAX_THREADING_ROUNDS {
+pub fn thread_jumps(s: &mut Simplifier, cache: &mut FlowCache) -> Result<(), CompileError> {
+    for _ in 0..super::rounds(s) {
         if !s.graph.ids().any(|node| may_be_threaded(&s.graph, node)) {
             break;
         }
-        let flow = Flow::new(&s.graph);
+        let flow = cache.take(s);
         let mut threader = Threader {
             graph: &s.graph,
             flow: &flow,
@@ -53,6 +53,7 @@ pub fn thread_jumps(s: &mut Simplifier) -> Result<(), CompileError> {
         blocks.into_iter().for_each(|block| threader.consider(block));
         let Threader { mut versions, shortcuts, gain, threaded, .. } = threader;
         if threaded.is_empty() || !flow.is_worth_rebuilding(gain) {
+            cache.put_back(s, flow);
             break;
         }
         for version in versions.0.ids() {
@@ -137,7 +138,8 @@ struct Threader<'a> {
 impl Threader<'_> {
     fn consider(&mut self, block: BlockId) {
         let (cfg, branch) = (self.flow.cfg(), self.flow.cfg().blocks[block].last);
-        if self.is_claimed[block] || !may_be_threaded(self.graph, branch) {
+        let could_pay = self.flow.is_worth_copying(cfg.frequency(block) * SWITCH_COST, 1);
+        if !could_pay || self.is_claimed[block] || !may_be_threaded(self.graph, branch) {
             return;
         }
         // Threading a loop's header for a few of its runs would only spoil the loop for other passes.

@@ -126,6 +126,7 @@ pub struct Exit {
 
 /// What a node does. Each comment starts with the node's inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub enum Op {
     /// A node that has been removed.
     Dead,

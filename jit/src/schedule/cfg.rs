@@ -44,7 +44,8 @@ impl Cfg {
 
     /// Also records the block of each control node in `block_of`.
     pub fn new(graph: &Graph, block_of: &mut IdVec<NodeId, Option<BlockId>>) -> Cfg {
-        let mut cfg = Cfg { blocks: postorder(graph).into_iter().rev().collect(), ..Cfg::default() };
+        let next = NextControl::new(graph);
+        let mut cfg = Cfg { blocks: postorder(graph, &next).into_iter().rev().collect(), ..Cfg::default() };
         for (id, block) in cfg.blocks.iter() {
             chain_upward(graph, *block).for_each(|node| block_of[node] = Some(id));
         }
@@ -52,7 +53,7 @@ impl Cfg {
         let mut edges = Vec::new();
         for &Block { head, last, .. } in cfg.blocks.values() {
             cfg.predecessors.push(graph.inputs(head).iter().map(|&input| block(input)));
-            edges.extend(graph.control_uses(last).map(|used| (edge_index(graph, used.user), block(used.user))));
+            edges.extend(next.all(graph, last).map(|used| (edge_index(graph, used.user), block(used.user))));
             edges.sort_unstable();
             cfg.successors.push(edges.drain(..).map(|(_, successor)| successor));
         }
@@ -112,10 +113,35 @@ pub fn chain_upward(graph: &Graph, block: Block) -> impl Iterator<Item = NodeId>
     std::iter::successors(Some(block.last), move |&node| (node != block.head).then(|| graph.input(node, 0)))
 }
 
+/// Where control goes from each node that is not a branch. Searching for that among its other users takes longer.
+struct NextControl(IdVec<NodeId, Option<(NodeId, u32)>>);
+
+impl NextControl {
+    fn new(graph: &Graph) -> NextControl {
+        let mut next = IdVec::filled(None, graph.len());
+        for user in graph.ids() {
+            let op = graph.op(user);
+            let inputs =
+                (0..).zip(graph.inputs(user)).take_while(|&(position, _)| op.takes_control_at(position as usize));
+            inputs.for_each(|(position, &input)| next[input] = Some((user, position)));
+        }
+        NextControl(next)
+    }
+
+    fn any(&self, node: NodeId) -> Option<Use> {
+        self.0[node].map(|(user, position)| Use { user, position: position as usize })
+    }
+
+    fn all(&self, graph: &Graph, node: NodeId) -> impl Iterator<Item = Use> {
+        let edges = matches!(graph.op(node), Op::If | Op::Switch(_)).then(|| graph.uses(node));
+        self.any(node).filter(|_| edges.is_none()).into_iter().chain(edges.into_iter().flatten())
+    }
+}
+
 /// The block that starts at `head`.
-fn follow_chain(graph: &Graph, head: NodeId) -> Block {
+fn follow_chain(graph: &Graph, next: &NextControl, head: NodeId) -> Block {
     let mut block = Block { head, last: head, merge_position: 0, frequency: 1.0, colder_dominator: None };
-    while let Some(Use { user, position }) = graph.control_uses(block.last).next() {
+    while let Some(Use { user, position }) = next.any(block.last) {
         if graph.op(user).starts_block() {
             block.merge_position = position;
             break;
@@ -127,7 +153,7 @@ fn follow_chain(graph: &Graph, head: NodeId) -> Block {
 
 /// The likeliest edge of a branch is searched last, which puts it first in reverse postorder. Back edges are not
 /// searched, so that a cycle with several entries starts at its loop node.
-fn postorder(graph: &Graph) -> Vec<Block> {
+fn postorder(graph: &Graph, next: &NextControl) -> Vec<Block> {
     enum Step {
         Visit(NodeId),
         Finish(Block),
@@ -143,11 +169,11 @@ fn postorder(graph: &Graph) -> Vec<Block> {
             Step::Finish(block) => order.push(block),
             Step::Visit(head) if std::mem::replace(&mut is_visited[head.index()], true) => {}
             Step::Visit(head) => {
-                let block = follow_chain(graph, head);
+                let block = follow_chain(graph, next, head);
                 steps.push(Step::Finish(block));
                 let first = steps.len();
                 let is_forward = |used: &Use| used.position == 0 || graph.op(used.user) == Op::Region;
-                steps.extend(graph.control_uses(block.last).filter(is_forward).map(|used| Step::Visit(used.user)));
+                steps.extend(next.all(graph, block.last).filter(is_forward).map(|used| Step::Visit(used.user)));
                 steps[first..].sort_by(|a, b| probability(b).total_cmp(&probability(a)));
             }
         }

@@ -45,7 +45,11 @@ impl Placement {
 impl Schedule {
     /// May add copies of cheap nodes to `graph`, after which it can be simplified no more.
     pub fn new(graph: &mut Graph) -> Schedule {
-        Schedule::finish(Placement::earliest(graph), graph.len(), graph)
+        Schedule::with_copies(graph, Placement::earliest(graph))
+    }
+
+    pub fn with_copies(graph: &mut Graph, placement: Placement) -> Schedule {
+        Schedule::finish(placement, graph.len(), graph)
     }
 
     pub fn without_copies(graph: &mut Graph, placement: Placement) -> Schedule {

@@ -68,6 +68,10 @@ pub struct Simplifier {
     pub fired: HashMap<&'static str, u64>,
     /// How often any has.
     pub changes: u64,
+    /// That count when the last run ended with nothing left to do.
+    settled_at: Option<u64>,
+    /// Whether [`Simplifier::start_again`] has been called since this was cleared.
+    pub is_rebuilt: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -81,12 +85,14 @@ impl Simplifier {
     /// Starts an empty graph, and keeps the buffers.
     pub fn reset(&mut self) {
         self.graph.reset();
+        self.is_rebuilt = false;
         self.forget_nodes();
     }
 
     /// Starts an empty graph for the same function, and returns the old one.
     pub fn start_again(&mut self) -> Graph {
         self.forget_nodes();
+        self.is_rebuilt = true;
         self.graph.take_nodes()
     }
 
@@ -99,7 +105,7 @@ impl Simplifier {
         self.worklist.clear();
         self.marks.clear();
         self.decided.clear();
-        self.nesting = 0;
+        (self.nesting, self.settled_at) = (0, None);
         self.marks.push(Marks::default());
     }
 
@@ -209,23 +215,26 @@ impl Simplifier {
 
     /// Simplifies until no rule applies, or for as many rounds as are allowed.
     pub fn run(&mut self) {
-        self.run_with(|_| &[]);
+        self.run_in_order(None, |worklist| Some(worklist.pop()?.0));
     }
 
     /// Like [`Simplifier::run`], with `extra` rules.
     pub fn run_with(&mut self, extra: RuleSet) {
-        self.run_in_order(extra, |worklist| Some(worklist.pop()?.0));
+        self.run_in_order(Some(extra), |worklist| Some(worklist.pop()?.0));
     }
 
     /// A rule that looks at users is not woken by a change among them. So each round ends with a try of all such rules,
     /// and there is another if any applied or a branch was cut.
-    pub fn run_in_order(&mut self, extra: RuleSet, mut next: impl FnMut(&mut Worklist) -> Option<NodeId>) {
-        for node in self.graph.ids() {
-            self.enqueue_if_unused(node);
+    pub fn run_in_order(&mut self, extra: Option<RuleSet>, mut next: impl FnMut(&mut Worklist) -> Option<NodeId>) {
+        if self.settled_at.is_none() {
+            self.graph.ids().for_each(|node| self.enqueue_if_unused(node));
         }
         let mut drain = |s: &mut Simplifier| {
             while let Some(node) = next(&mut s.worklist) {
                 s.marks[node].is_queued = false;
+                if s.narrow(node) {
+                    s.enqueue_users(node);
+                }
                 s.visit(node, rules::local);
             }
         };
@@ -233,25 +242,31 @@ impl Simplifier {
         for _ in 0..MAX_ROUNDS {
             let changes = self.changes;
             if self.decided.is_empty() {
-                for node in self.graph.ids() {
-                    for set in [rules::global, extra] {
-                        if !set(self.graph.op(node)).is_empty() {
-                            self.visit(node, set);
-                        }
-                    }
+                if self.settled_at != Some(changes) {
+                    self.try_everywhere(rules::global);
                 }
+                extra.into_iter().for_each(|rules| self.try_everywhere(rules));
             }
             if !self.decided.is_empty() {
                 dead_control::sweep(self);
             }
             drain(self);
             if self.changes == changes {
+                self.settled_at = Some(changes);
                 break;
             }
         }
         // The graph may be edited in other ways before the next run, which finds these again.
         for Decision { branch, .. } in std::mem::take(&mut self.decided) {
             self.enqueue(branch);
+        }
+    }
+
+    fn try_everywhere(&mut self, rules: RuleSet) {
+        for node in self.graph.ids() {
+            if !rules(self.graph.op(node)).is_empty() {
+                self.visit(node, rules);
+            }
         }
     }
 
@@ -264,9 +279,6 @@ impl Simplifier {
             return self.kill(node);
         }
         self.graph.continue_from(node);
-        if self.narrow(node) {
-            self.enqueue_users(node);
-        }
         let first_new = self.graph.len();
         match self.rewrite(node, rules).or_else(|| self.identify(node)) {
             Some(edited) if edited == node => self.enqueue(node),

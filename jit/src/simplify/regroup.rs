@@ -21,7 +21,7 @@ type Time = (u32, u32);
 const HEAD_START: u32 = 32;
 
 pub fn regroup_chains(s: &mut Simplifier) {
-    let mut nodes: Vec<NodeId> = s.graph.ids().collect();
+    let mut nodes: Vec<NodeId> = s.graph.ids().filter(|&node| s.graph.op(node) != Op::Dead).collect();
     if !nodes.iter().any(|&node| s.graph.trips(node).is_some_and(|trips| trips >= MIN_HOISTING_TRIPS)) {
         return;
     }

@@ -31,7 +31,7 @@ fn in_any_order(build: impl Fn() -> Simplifier, check: impl Fn(&Graph)) {
     for seed in 0..20 {
         let (mut nodes, mut random) = (build(), fastrand::Rng::with_seed(seed));
         nodes.run_in_order(
-            |_| &[],
+            None,
             |list| {
                 let chosen = *list.iter().nth(random.usize(..list.len().max(1)))?;
                 list.retain(|&other| other != chosen);
@@ -279,7 +279,7 @@ fn a_constant_that_is_found_late_is_combined_all_along_a_chain() {
     let mut nodes = chain(30_000).built();
     let mut pending: Vec<NodeId> = Vec::new();
     nodes.run_in_order(
-        |_| &[],
+        None,
         |list| {
             pending.extend(list.drain().map(|node| node.0));
             pending.pop()
