@@ -67,12 +67,13 @@ fn generate() -> Result<Stubs, OutOfCodeMemory> {
     let call_rust = asm.raw().new_dynamic_label();
     let mut generator = Generator { asm, call_rust };
     let writers: [fn(&mut Generator); _] = [
-        Generator::enter,
-        Generator::unwind,
+        // This has jumps that change size, so no label of `dynasm!` may come before it.
         |generator| {
             super::bulk::short_bulk_operations(&mut generator.asm);
             generator.call_rust();
         },
+        Generator::enter,
+        Generator::unwind,
         Generator::first_call,
         Generator::foreign_call,
         |generator| generator.poll(request::POLL_AT_ENTRY),
@@ -86,7 +87,7 @@ fn generate() -> Result<Stubs, OutOfCodeMemory> {
     });
     let (code, mut space) = (generator.asm.finish(), CodeSpace::default());
     let base = space.add_bytes(&code.bytes, Assembled::ALIGNMENT)?;
-    let [enter, unwind, call_builtin, first_call, foreign_call, poll_at_entry, poll_at_loop, side_exit] =
+    let [call_builtin, enter, unwind, first_call, foreign_call, poll_at_entry, poll_at_loop, side_exit] =
         starts.map(|start| base + code.offset(start) as usize);
     Ok(Stubs {
         // SAFETY: `Generator::enter` follows System V with these parameters.
