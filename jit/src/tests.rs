@@ -1,8 +1,9 @@
 //! What whole compiles leave: which paths, which instructions, in which order.
 
-use crate::Entry;
 use crate::bytecode::BlockIndex;
+use crate::flow::tests as flow;
 use crate::testing::Fixture;
+use crate::{Entry, optional_passes};
 
 fn has(fixture: &Fixture, text: &str) -> bool {
     fixture.assembly().iter().any(|line| line.contains(text))
@@ -116,9 +117,8 @@ fn the_likelier_arm_falls_through() {
     assert_eq!([first_arm([100, 900]), first_arm([900, 100])], ["then", "else"]);
 }
 
-#[test]
-fn value_numbering_coalescing_and_layout_can_be_skipped_and_are_missed() {
-    // More values cross the call than there are callee-saved registers, so some phis live in slots.
+/// More values cross a call than there are callee-saved registers, so some phis live in slots.
+fn crowded_loop() -> Fixture {
     let bumps: String =
         (5..15).map(|n| format!("(local.set {n} (i32.add (local.get {n}) (call $callee (local.get $y))))")).collect();
     let body = format!(
@@ -129,11 +129,29 @@ fn value_numbering_coalescing_and_layout_can_be_skipped_and_are_missed() {
          local.get $x {}",
         (5..15).map(|n| format!("local.get {n} i32.add ")).collect::<String>()
     );
-    let fixture = || Fixture::new(&body).profiled(10, &[[9000, 1000], [9990, 10]]);
-    for pass in ["gvn", "coalesce", "layout"] {
-        let mut without = fixture();
-        without.disabled.push(pass);
-        assert_ne!(without.assembly(), fixture().assembly(), "{pass}");
+    Fixture::new(&body).profiled(10, &[[9000, 1000], [9990, 10]])
+}
+
+#[test]
+fn each_optional_pass_can_be_skipped_and_is_missed() {
+    for pass in optional_passes() {
+        let mut fixture = match pass {
+            "inline" => Fixture::with_functions("(func $same (param $a i32) (result i32) a )", "b call $same"),
+            "gvn" => Fixture::short("a if end b"),
+            "redundancy" => flow::nested_tests("a b lt_s", "a b le_s"),
+            "phi-split" => flow::flag("#1", ""),
+            "hoist" => flow::busy_loop("x a load add =x"),
+            "peel" => flow::busy_loop("x x store x a c div_u add =x"),
+            "diamond" => Fixture::short("c if (result i32) a else b end"),
+            "branch" => flow::costly_select([1_000_000, 1]),
+            "regroup" => flow::busy_loop(flow::CHAINED_SUM),
+            "unroll" => flow::busy_loop(flow::SLIDING_WINDOW),
+            "coalesce" | "layout" => crowded_loop(),
+            _ => panic!("the `{pass}` pass needs a function here that it improves"),
+        };
+        let with = fixture.assembly();
+        fixture.disabled.push(pass);
+        assert_ne!(fixture.assembly(), with, "{pass}");
     }
 }
 

@@ -14,6 +14,8 @@ mod assign;
 mod boundary;
 mod check;
 mod demand;
+#[cfg(test)]
+mod demotion;
 mod parallel_copy;
 mod registers;
 mod spills;

@@ -9,15 +9,16 @@ use crate::select::select;
 use crate::simplify::tests::irreducible_loop;
 use crate::testing::Fixture;
 
-struct Allocated {
-    cfg: Cfg,
-    code: MachineCode,
+pub struct Allocated {
+    pub cfg: Cfg,
+    pub code: MachineCode,
     demands: Demands,
-    allocation: Allocation,
+    pub webs: Webs,
+    pub allocation: Allocation,
 }
 
 impl Allocated {
-    fn new(fixture: &Fixture) -> Allocated {
+    pub fn new(fixture: &Fixture) -> Allocated {
         Self::of_graph(fixture, fixture.simplified().graph)
     }
 
@@ -27,7 +28,7 @@ impl Allocated {
         let (code, cfg) = (select(&fixture.request(), &graph, &schedule), schedule.cfg);
         let (demands, mut webs) = (Demands::new(&code, &cfg).unwrap(), Webs::singletons(&code));
         webs.coalesce(&code, &cfg, &demands);
-        let allocated = Allocated { allocation: allocate(&code, &cfg, &demands, &webs), cfg, code, demands };
+        let allocated = Allocated { allocation: allocate(&code, &cfg, &demands, &webs), cfg, code, demands, webs };
         allocated.check().unwrap();
         allocated
     }

@@ -10,6 +10,8 @@ mod calls;
 mod estimates;
 mod instrs;
 mod plan;
+#[cfg(test)]
+mod tests;
 mod variables;
 
 use plan::{Plan, ScopeId, Unit, UnitId};

@@ -8,6 +8,8 @@ pub mod loops;
 mod rebuild;
 pub mod redundancy;
 pub mod selects;
+#[cfg(test)]
+pub mod tests;
 pub mod thread;
 mod versions;
 

@@ -10,6 +10,8 @@ mod conditions;
 mod fusions;
 mod labels;
 mod operators;
+#[cfg(test)]
+mod tests;
 
 use hashbrown::HashMap;
 use labels::{Label, label_nodes};
