@@ -101,7 +101,7 @@ pub const MAX_WEB_SIZE: usize = 512;
 // Branches and selects.
 
 /// A mispredicted branch takes as long as this much latency, spread over both arms of a diamond.
-pub const MISPREDICTION_COST: f32 = 24.0;
+pub const MISPREDICTION_COST: f32 = 36.0;
 /// A branch whose rarer edge has a smaller share than this is predicted well, and stays.
 pub const MIN_COLLAPSED_SHARE: f32 = 0.15;
 /// The most loads and stores that each arm of a diamond may have.

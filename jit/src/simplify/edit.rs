@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Simplifier;
-use crate::graph::{NodeId, Use};
+use crate::graph::{NodeId, Op, Use};
 
 impl Simplifier {
     /// Moves the uses of `node` to `value`, except that control goes round an effect, and removes `node`.
@@ -62,8 +62,8 @@ impl Simplifier {
     }
 
     fn before_edit(&mut self, node: NodeId) {
-        // Rules look through an input that floats. If it has left the numbering, its users have been told already.
-        if self.graph.op(node).floats() && self.marks[node].is_numbered {
+        // Rules look through an input that floats, and through a store.
+        if self.graph.op(node).floats() || matches!(self.graph.op(node), Op::Store(_)) {
             self.enqueue_users(node);
         }
         self.unnumber(node);

@@ -6,6 +6,7 @@
 use super::{Simplifier, arithmetic, bits, choice, comparison, control, diamond, division, float, memory, phi, split};
 use crate::graph::{NodeId, Op};
 use crate::operator::BinaryOp::*;
+use crate::operator::Unary;
 
 pub struct Rule {
     pub name: &'static str,
@@ -64,7 +65,6 @@ pub fn local(op: Op) -> &'static [Rule] {
             choice::choose_between_equals,
             choice::add_condition,
             choice::absolute_value,
-            choice::clip_after_converting,
         ],
         Op::Truncate(_) => rules![arithmetic::fold_constant],
         Op::Divide(_) => rules![arithmetic::fold_constant, division::divide_by_constant],
@@ -78,13 +78,20 @@ pub fn local(op: Op) -> &'static [Rule] {
     }
 }
 
-/// The rules that must know all of a node's users.
+/// The rules that must know all of a node's users, or that look further up than a change can wake them from.
 pub fn global(op: Op) -> &'static [Rule] {
     match op {
         Op::Region => rules![control::flatten_regions, diamond::remove_empty_diamond],
         Op::Loop { .. } => rules![control::remove_empty_loop],
         Op::Phi => rules![phi::sink_conversion],
-        Op::Load(_) => rules![memory::drop_unused_load, memory::load_through_phi, memory::choose_between_loads],
+        Op::Unary(Unary::ZERO_EXTEND) => rules![bits::undo_extension],
+        Op::Select(_) => rules![choice::clip_after_converting],
+        Op::Load(_) => rules![
+            memory::look_past_store,
+            memory::drop_unused_load,
+            memory::load_through_phi,
+            memory::choose_between_loads
+        ],
         Op::Store(_) => rules![memory::drop_overwritten_store],
         _ => &[],
     }

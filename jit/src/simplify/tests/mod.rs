@@ -126,9 +126,7 @@ fn rewrites(rule: &str, extra: RuleSet, body: &str, expected: &str) {
     gives_at_once(extra, body, expected, |nodes| {
         assert!(nodes.fired.contains_key(rule), "{body}: only {:?}", nodes.fired)
     });
-    if !wake_ups::LOST.iter().any(|&(sleeper, _)| sleeper == rule) {
-        gives_when_delayed(extra, body, expected);
-    }
+    gives_when_delayed(extra, body, expected);
 }
 
 fn leaves(rule: &str, extra: RuleSet, body: &str, expected: &str) {

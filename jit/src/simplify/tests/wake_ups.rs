@@ -1,9 +1,9 @@
-//! The rules that can be left asleep when an input is found late. That costs an optimization, never a result.
+//! Rules that look through their inputs still fire when those are found late, in any order.
 
 use super::*;
 
-/// Each with a body that shows it when [delayed]. Taking a rule off this list has all its cases run that way.
-pub const LOST: &[(&str, &str)] = &[
+/// Each with a body in which, once it is [delayed], only a few orders would show a lost wake-up.
+const SLEEPERS: &[(&str, &str)] = &[
     ("absolute_by_mask", "a a #31 shr_s xor a #31 shr_s sub"),
     ("absolute_value", "#0 a sub a a #0 lt_s select"),
     ("add_condition", "m #1L i64.add m c select"),
@@ -19,7 +19,6 @@ pub const LOST: &[(&str, &str)] = &[
 ];
 
 #[test]
-#[ignore = "fails: these rules are not always woken"]
 fn no_rule_is_left_asleep() {
     let lost_in = |&(rule, body): &(&'static str, &str)| {
         let fixture = Fixture::short(&delayed(body));
@@ -30,5 +29,5 @@ fn no_rule_is_left_asleep() {
         };
         Some((rule, (0..200).filter(is_lost).collect::<Vec<_>>())).filter(|(_, orders)| !orders.is_empty())
     };
-    assert_eq!(LOST.iter().filter_map(lost_in).collect::<Vec<_>>(), []);
+    assert_eq!(SLEEPERS.iter().filter_map(lost_in).collect::<Vec<_>>(), []);
 }
