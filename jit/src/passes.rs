@@ -61,7 +61,10 @@ passes! { c:
         c.nodes.run_with(rules::strength_reduction);
         simplify::regroup_chains(c.nodes);
     }
-    optional "branch" -> Graph { selects::branch_on_biased_selects(c.nodes, &mut c.flow)? }
+    optional "branch" -> Graph {
+        c.nodes.run_with(rules::branches);
+        selects::branch_on_biased_selects(c.nodes, &mut c.flow)?;
+    }
     optional "hoist" -> Graph { loops::hoist_effects(c.nodes, &mut c.flow) }
     optional "peel" -> Graph { loops::peel_loops(c.nodes, &mut c.flow)? }
     optional "redundancy" -> Graph { c.remove_redundancy_from_copies() }

@@ -106,6 +106,8 @@ pub const MISPREDICTION_COST: f32 = 36.0;
 pub const MIN_COLLAPSED_SHARE: f32 = 0.15;
 /// The most loads and stores that each arm of a diamond may have.
 pub const MAX_TWIN_EFFECTS: usize = 3;
+/// A branch on two conditions becomes two branches if it fails no more often than this.
+pub const MAX_SPLIT_CONDITION_SHARE: f32 = 0.05;
 /// A select may become a branch if it goes one way no more often than this, and that way takes this many cycles.
 pub const MAX_RARE_SHARE: f32 = 0.02;
 pub const MIN_SPARED_LATENCY: u32 = 8;
@@ -149,8 +151,8 @@ pub const MAX_PEELED_SIZE: u32 = 100;
 /// The most copies of a loop, and their greatest total size.
 pub const MAX_UNROLLING: u32 = 4;
 pub const MAX_UNROLLED_SIZE: u32 = 200;
-/// A loop this small is unrolled just to save its jump.
-pub const TINY_LOOP_SIZE: u32 = 6;
+/// A jump that is taken costs as much as this many instructions.
+pub const JUMP_COST: f32 = 2.0;
 /// How many operators are looked through to show that a value does not change in a loop, or is needed by nothing else.
 pub const MAX_INVARIANT_DEPTH: u32 = 4;
 /// A longer chain of one operator is regrouped only in part.

@@ -13,8 +13,8 @@ use crate::graph::{Graph, NodeId, Op};
 use crate::schedule::{BlockId, Cfg};
 use crate::simplify::Simplifier;
 use crate::tuning::{
-    COLDER, MAX_INVARIANT_DEPTH, MAX_LOOP_BLOCKS, MAX_PEELED_SIZE, MAX_UNROLLED_SIZE, MAX_UNROLLING,
-    MIN_HOISTING_TRIPS, MIN_LOOP_GAIN, MIN_UNROLLED_TRIPS, TINY_LOOP_SIZE,
+    COLDER, JUMP_COST, MAX_INVARIANT_DEPTH, MAX_LOOP_BLOCKS, MAX_PEELED_SIZE, MAX_UNROLLED_SIZE, MAX_UNROLLING,
+    MIN_HOISTING_TRIPS, MIN_LOOP_GAIN, MIN_UNROLLED_TRIPS,
 };
 
 /// A loop whose header dominates all of it.
@@ -150,7 +150,7 @@ pub fn peel_loops(s: &mut Simplifier, cache: &mut FlowCache) -> Result<(), Compi
     })
 }
 
-/// Strings copies of a loop together, each with its own exits. That saves the jump back, which is much of a tiny loop,
+/// Strings copies of a loop together, each with its own exits. That saves the jump back, which is much of a small loop,
 /// and the moves of values that only pass from one phi to the next, as those of a sliding window do.
 pub fn unroll_loops(s: &mut Simplifier, cache: &mut FlowCache) -> Result<(), CompileError> {
     copy_loops(s, cache, "unroll_loop", MIN_UNROLLED_TRIPS, |graph, flow, found, versions| {
@@ -161,9 +161,9 @@ pub fn unroll_loops(s: &mut Simplifier, cache: &mut FlowCache) -> Result<(), Com
         let window =
             |phi: NodeId| std::iter::successors(Some(phi), passed_on).take(MAX_UNROLLING as usize).count() as u32;
         let moves = graph.phis(header).filter_map(|phi| passed_on(&phi)).count();
-        let wanted = graph.phis(header).map(window).max().unwrap_or(1).max(if size <= TINY_LOOP_SIZE { 2 } else { 1 });
+        let wanted = graph.phis(header).map(window).max().unwrap_or(1).max(2);
         let (factor, gain) =
-            (wanted.min(MAX_UNROLLED_SIZE / size.max(1)), (moves + 1) as f32 * cfg.frequency(found.latch(cfg)));
+            (wanted.min(MAX_UNROLLED_SIZE / size.max(1)), (moves as f32 + JUMP_COST) * cfg.frequency(found.latch(cfg)));
         (factor > 1 && gain >= MIN_LOOP_GAIN * found.work(flow) && flow.is_worth_copying(gain, size * (factor - 1)))
             .then(|| {
                 let second =

@@ -5,13 +5,48 @@ use smallvec::SmallVec;
 use super::Simplifier;
 use super::counter::Counter;
 use crate::graph::{Graph, NodeId, Op};
-use crate::tuning::{MAX_EMPTY_LOOP_SIZE, MAX_FLATTENED_INPUTS};
+use crate::operator::{BinaryOp, Condition, Type};
+use crate::tuning::{MAX_EMPTY_LOOP_SIZE, MAX_FLATTENED_INPUTS, MAX_SPLIT_CONDITION_SHARE};
 
 /// Notes a branch whose outcome is known, for the next sweep.
 pub fn decide_branch(s: &mut Simplifier, branch: NodeId) -> Option<NodeId> {
     let edge = s.graph.decided_edge(s.graph.op(branch), s.graph.facts[s.graph.input(branch, 1)])?;
     s.decide(branch, edge, "decide_branch");
     None
+}
+
+/// `if a & b` → `if a { if b }` when that nearly always holds, and the same for an `a | b` that nearly never does.
+///
+/// Both branches are then as easy to predict as the one was, and neither comparison has to be made into a number.
+pub fn branch_on_each_condition(s: &mut Simplifier, branch: NodeId) -> Option<NodeId> {
+    let (graph, [control, operand]) = (&s.graph, s.graph.operands(branch));
+    let (combined, is_negated) = match graph.comparison(operand) {
+        Some((condition @ (Condition::Eq | Condition::Ne), [value, zero])) if graph.constant(zero) == Some(0) => {
+            (value, condition == Condition::Eq)
+        }
+        _ => (operand, false),
+    };
+    let is_and = graph.binary(combined, BinaryOp::And).is_some();
+    let parts = graph.binary(combined, if is_and { BinaryOp::And } else { BinaryOp::Or })?;
+    // The edge that is taken when neither part settles the matter alone, and the other.
+    let (edges, usual) = (graph.edges(branch), usize::from(is_and == is_negated));
+    let (rare_edge, rare_share) = (edges[1 - usual], graph.probability(edges[1 - usual]));
+    let is_condition = |part: NodeId| graph.ty(part) == Type::I32 && graph.facts[part].is_boolean();
+    let spares_work = parts.iter().any(|&part| graph.comparison(part).is_some());
+    if rare_share > MAX_SPLIT_CONDITION_SHARE || !parts.into_iter().all(is_condition) || !spares_work {
+        return None;
+    }
+    graph.sole_user(operand).and(graph.sole_user(combined))?;
+    let (after_rare, mut ways) = (graph.control_uses(rare_edge).next()?, [control; 3]);
+    for (part, number) in parts.into_iter().zip(1..) {
+        let settles = s.boolean(part, !is_and);
+        [ways[number], ways[0]] = s.fork(ways[0], settles, rare_share / 2.0);
+    }
+    let rare = s.add(Op::Region, None, &ways[1..]);
+    s.set_input(after_rare.user, after_rare.position, rare);
+    s.replace(edges[usual], ways[0]);
+    [rare_edge, branch].into_iter().for_each(|node| s.kill(node));
+    Some(branch)
 }
 
 /// A check of a condition that is zero → nothing.

@@ -113,6 +113,14 @@ pub fn diamonds(op: Op) -> &'static [Rule] {
     }
 }
 
+/// The rules that trade work for a branch that the profile says is easy to predict.
+pub fn branches(op: Op) -> &'static [Rule] {
+    match op {
+        Op::If => rules![control::branch_on_each_condition],
+        _ => &[],
+    }
+}
+
 /// These would hide strides from the passes on loops, so they run last.
 pub fn strength_reduction(op: Op) -> &'static [Rule] {
     match op {
