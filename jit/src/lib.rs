@@ -101,6 +101,8 @@ impl Default for Pruning {
 pub struct Options<'a> {
     /// The [`optional_passes`] to skip.
     pub disabled: &'a [&'static str],
+    /// Whether to skip inlining and the costly passes, which about halves the time.
+    pub is_hurried: bool,
     /// Whether to check what each pass leaves.
     pub verify: bool,
     /// Whether to write [`Report::dump`].

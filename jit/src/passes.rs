@@ -10,7 +10,7 @@ use crate::machine::MachineCode;
 use crate::schedule::Schedule;
 use crate::simplify::{self, Simplifier, rules};
 use crate::tuning::MAX_OPTIMIZED_NODES;
-use crate::{CompileError, Request, build, graph, select};
+use crate::{CompileError, Options, Request, build, graph, select};
 
 /// What there is of a function after a pass, and so what can be printed and checked.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,9 +23,17 @@ enum Product {
     Bytes,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Need {
+    Required,
+    Optional,
+    /// Optional, and left out of a compile that is [hurried](crate::Options::is_hurried).
+    Costly,
+}
+
 struct Pass {
     name: &'static str,
-    is_required: bool,
+    need: Need,
     product: Product,
     run: fn(&mut Compilation<'_>) -> Result<(), CompileError>,
 }
@@ -35,7 +43,7 @@ macro_rules! passes {
     ($c:ident: $($need:ident $name:literal -> $product:ident $body:block)*) => {
         const PASSES: &[Pass] = &[$(Pass {
             name: $name,
-            is_required: passes!($need),
+            need: Need::$need,
             product: Product::$product,
             run: |$c| {
                 $body;
@@ -43,48 +51,47 @@ macro_rules! passes {
             },
         }),*];
     };
-    (required) => { true };
-    (optional) => { false };
 }
 
 passes! { c:
-    required "build" -> Graph { build::build(c.request, c.nodes, !c.request.options.disabled.contains(&INLINE))? }
-    optional "gvn" -> Graph { c.nodes.run() }
-    optional "redundancy" -> Graph { redundancy::remove_redundancy(c.nodes) }
-    optional "phi-split" -> Graph {
+    Required "build" -> Graph { build::build(c.request, c.nodes, c.request.options.allows(INLINE, Need::Costly))? }
+    Optional "gvn" -> Graph { c.nodes.run_locally() }
+    Costly "gvn" -> Graph { c.nodes.run() }
+    Costly "redundancy" -> Graph { redundancy::remove_redundancy(c.nodes) }
+    Costly "phi-split" -> Graph {
         c.nodes.run_with(rules::phi_splitting);
         thread::thread_jumps(c.nodes, &mut c.flow)?;
     }
-    optional "redundancy" -> Graph { c.remove_redundancy_from_copies() }
-    optional "diamond" -> Graph { c.nodes.run_with(rules::diamonds) }
-    optional "regroup" -> Graph {
+    Costly "redundancy" -> Graph { c.remove_redundancy_from_copies() }
+    Costly "diamond" -> Graph { c.nodes.run_with(rules::diamonds) }
+    Costly "regroup" -> Graph {
         c.nodes.run_with(rules::strength_reduction);
         simplify::regroup_chains(c.nodes);
     }
-    optional "branch" -> Graph {
+    Costly "branch" -> Graph {
         c.nodes.run_with(rules::branches);
         selects::branch_on_biased_selects(c.nodes, &mut c.flow)?;
     }
-    optional "hoist" -> Graph { loops::hoist_effects(c.nodes, &mut c.flow) }
-    optional "peel" -> Graph { loops::peel_loops(c.nodes, &mut c.flow)? }
-    optional "redundancy" -> Graph { c.remove_redundancy_from_copies() }
-    optional "unroll" -> Graph { loops::unroll_loops(c.nodes, &mut c.flow)? }
-    required "schedule" -> Schedule {
+    Costly "hoist" -> Graph { loops::hoist_effects(c.nodes, &mut c.flow) }
+    Costly "peel" -> Graph { loops::peel_loops(c.nodes, &mut c.flow)? }
+    Costly "redundancy" -> Graph { c.remove_redundancy_from_copies() }
+    Costly "unroll" -> Graph { loops::unroll_loops(c.nodes, &mut c.flow)? }
+    Required "schedule" -> Schedule {
         let placement = c.flow.take_placement(c.nodes);
         c.schedule = Schedule::with_copies(&mut c.nodes.graph, placement);
     }
-    required "select" -> MachineCode { c.machine = select::select(c.request, &c.nodes.graph, &c.schedule) }
-    required "liveness" -> Analysis {
+    Required "select" -> MachineCode { c.machine = select::select(c.request, &c.nodes.graph, &c.schedule) }
+    Required "liveness" -> Analysis {
         c.demands = Demands::new(&c.machine, &c.schedule.cfg)?;
         c.webs = Webs::singletons(&c.machine);
     }
-    optional "coalesce" -> Analysis { c.webs.coalesce(&c.machine, &c.schedule.cfg, &c.demands) }
-    required "allocate" -> Allocation {
+    Optional "coalesce" -> Analysis { c.webs.coalesce(&c.machine, &c.schedule.cfg, &c.demands) }
+    Required "allocate" -> Allocation {
         c.allocation = allocate::allocate(&c.machine, &c.schedule.cfg, &c.demands, &c.webs);
         c.layout = Layout::plain(&c.machine, &c.schedule.cfg, &c.allocation);
     }
-    optional "layout" -> Analysis { c.layout.follow_hot_edges(&c.machine, &c.schedule.cfg) }
-    required "emit" -> Bytes { c.code = emit::emit(c.finished()) }
+    Optional "layout" -> Analysis { c.layout.follow_hot_edges(&c.machine, &c.schedule.cfg) }
+    Required "emit" -> Bytes { c.code = emit::emit(c.finished()) }
 }
 
 /// Inlining is part of building the graph, so it has a name but no row.
@@ -93,8 +100,14 @@ const INLINE: &str = "inline";
 /// The names of the passes that [`Options::disabled`](crate::Options::disabled) can switch off.
 pub fn optional_passes() -> impl Iterator<Item = &'static str> {
     let is_repeat = |row: usize| PASSES[..row].iter().any(|earlier| earlier.name == PASSES[row].name);
-    let rows = (0..PASSES.len()).filter(move |&row| !PASSES[row].is_required && !is_repeat(row));
+    let rows = (0..PASSES.len()).filter(move |&row| PASSES[row].need != Need::Required && !is_repeat(row));
     std::iter::once(INLINE).chain(rows.map(|row| PASSES[row].name))
+}
+
+impl Options<'_> {
+    fn allows(&self, name: &'static str, need: Need) -> bool {
+        !(self.disabled.contains(&name) || (self.is_hurried && need == Need::Costly))
+    }
 }
 
 /// What happened during one compile, or in total over many.
@@ -125,15 +138,17 @@ impl Compiler {
         for pass in PASSES {
             let is_over_budget = compilation.nodes.graph.len() > MAX_OPTIMIZED_NODES;
             // Every pass on the graph leaves value numbering to finish its work.
-            let is_disabled = |&name: &&str| name == pass.name || (name == "gvn" && pass.product == Product::Graph);
-            if !pass.is_required && (is_over_budget || request.options.disabled.iter().any(is_disabled)) {
+            let lacks_gvn = pass.product == Product::Graph && request.options.disabled.contains(&"gvn");
+            if pass.need != Need::Required
+                && (is_over_budget || lacks_gvn || !request.options.allows(pass.name, pass.need))
+            {
                 continue;
             }
             let (start, changes) = (Instant::now(), compilation.nodes.changes);
             (pass.run)(&mut compilation)?;
             report.pass_times.push((pass.name, start.elapsed()));
             let verdict = if request.options.verify { compilation.verify(pass.product) } else { Ok(()) };
-            let is_idle = !pass.is_required && compilation.nodes.changes == changes && pass.name != "gvn";
+            let is_idle = pass.need != Need::Required && compilation.nodes.changes == changes;
             if request.options.dump && pass.product != Product::Analysis && !is_idle {
                 _ = write!(
                     report.dump,

@@ -190,7 +190,7 @@ impl Fixture {
     }
 
     pub fn request(&self) -> Request<'_> {
-        let options = Options { disabled: &self.disabled, verify: true, dump: false };
+        let options = Options { disabled: &self.disabled, verify: true, ..Options::default() };
         Request { module: &self.module, program: self, function: self.function(), entry: self.entry, options }
     }
 

@@ -18,6 +18,10 @@ pub const MIN_CHECK_INTERVAL: u64 = 32;
 pub const POLL_INTERVAL: u64 = 101;
 /// The most background threads, unless the user asks for more.
 pub const MAX_COMPILE_THREADS: usize = 4;
+/// While more than this many bytes of functions wait, compiles are hurried.
+pub const HURRYING_BACKLOG: usize = 10_000;
+/// A thread that redoes a hurried compile then rests for this many times as long, since that may not have been needed.
+pub const REST_AFTER_REDOING: u32 = 3;
 /// After this many recompiles, a function is compiled whole.
 pub const PRUNED_RECOMPILES: u32 = 3;
 

@@ -52,6 +52,10 @@ use crate::tuning::{LEAST_PROBABILITY, MAX_GRAPH_EDGES, MAX_PHI_NARROWINGS, MAX_
 /// Lowest id first, so that a node waits for its inputs, and a wide phi is visited once for all of them.
 type Worklist = BinaryHeap<Reverse<NodeId>>;
 
+fn lowest(worklist: &mut Worklist) -> Option<NodeId> {
+    Some(worklist.pop()?.0)
+}
+
 /// Owns the graph while it is built and simplified, and keeps its nodes unique.
 #[derive(Default)]
 pub struct Simplifier {
@@ -215,17 +219,37 @@ impl Simplifier {
 
     /// Simplifies until no rule applies, or for as many rounds as are allowed.
     pub fn run(&mut self) {
-        self.run_in_order(None, |worklist| Some(worklist.pop()?.0));
+        self.run_in_order(None, lowest);
+    }
+
+    /// Like [`Simplifier::run`], with only the local rules.
+    pub fn run_locally(&mut self) {
+        self.run_rounds(|_| {}, lowest);
     }
 
     /// Like [`Simplifier::run`], with `extra` rules.
     pub fn run_with(&mut self, extra: RuleSet) {
-        self.run_in_order(Some(extra), |worklist| Some(worklist.pop()?.0));
+        self.run_in_order(Some(extra), lowest);
     }
 
-    /// A rule that looks at users is not woken by a change among them. So each round ends with a try of all such rules,
-    /// and there is another if any applied or a branch was cut.
-    pub fn run_in_order(&mut self, extra: Option<RuleSet>, mut next: impl FnMut(&mut Worklist) -> Option<NodeId>) {
+    /// A rule that looks at users is not woken by a change among them, so each round tries all such rules everywhere.
+    pub fn run_in_order(&mut self, extra: Option<RuleSet>, next: impl FnMut(&mut Worklist) -> Option<NodeId>) {
+        let try_rules = |s: &mut Simplifier| {
+            if s.settled_at != Some(s.changes) {
+                s.try_everywhere(rules::global);
+            }
+            extra.into_iter().for_each(|rules| s.try_everywhere(rules));
+        };
+        self.settled_at = self.run_rounds(try_rules, next).then_some(self.changes);
+    }
+
+    /// Empties the worklist, then either cuts the decided branches or calls `try_rules`, and so on until a round
+    /// changes nothing. Returns whether one did not.
+    fn run_rounds(
+        &mut self,
+        try_rules: impl Fn(&mut Simplifier),
+        mut next: impl FnMut(&mut Worklist) -> Option<NodeId>,
+    ) -> bool {
         if self.settled_at.is_none() {
             self.graph.ids().for_each(|node| self.enqueue_if_unused(node));
         }
@@ -242,24 +266,21 @@ impl Simplifier {
         for _ in 0..MAX_ROUNDS {
             let changes = self.changes;
             if self.decided.is_empty() {
-                if self.settled_at != Some(changes) {
-                    self.try_everywhere(rules::global);
-                }
-                extra.into_iter().for_each(|rules| self.try_everywhere(rules));
+                try_rules(self);
             }
             if !self.decided.is_empty() {
                 dead_control::sweep(self);
             }
             drain(self);
             if self.changes == changes {
-                self.settled_at = Some(changes);
-                break;
+                return true;
             }
         }
         // The graph may be edited in other ways before the next run, which finds these again.
         for Decision { branch, .. } in std::mem::take(&mut self.decided) {
             self.enqueue(branch);
         }
+        false
     }
 
     fn try_everywhere(&mut self, rules: RuleSet) {

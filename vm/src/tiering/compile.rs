@@ -14,6 +14,13 @@ thread_local! {
     static COMPILER: RefCell<Compiler> = RefCell::default();
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    Thorough,
+    /// Without the costly passes.
+    Hurried,
+}
+
 impl Program for ModuleData {
     fn size(&self, function: u32) -> usize {
         self.functions.size(function)
@@ -37,9 +44,9 @@ impl Program for ModuleData {
 }
 
 /// Returns whether it worked. If not, the function stays in the interpreter, and the program goes on.
-pub fn compile(module: &ModuleData, function: &Function, entry: Entry) -> bool {
+pub fn compile(module: &ModuleData, function: &Function, entry: Entry, pace: Pace) -> bool {
     let mut report = Report::default();
-    let installed = run_compiler(module, function, entry, &mut report)
+    let installed = run_compiler(module, function, entry, pace, &mut report)
         .and_then(|code| module.code.install(module, function.index, entry, code).map_err(|error| error.to_string()));
     let replaces = function.tier.lock().finish(entry, installed.as_ref().ok().cloned());
     let version = match entry {
@@ -68,7 +75,8 @@ pub fn compile(module: &ModuleData, function: &Function, entry: Entry) -> bool {
             0 => String::new(),
             calls => format!(", {calls} inlined"),
         };
-        format!("{verb}{version}, {} bytes to {} in {time:.1?}{inlined}", function.code.len(), code.size)
+        let haste = if pace == Pace::Hurried { " in a hurry" } else { "" };
+        format!("{verb}{version}{haste}, {} bytes to {} in {time:.1?}{inlined}", function.code.len(), code.size)
     });
     if module.engine.config().logs(Log::Stats) {
         module.engine.totals().lock().add(function.code.len(), code.size, &report);
@@ -76,7 +84,13 @@ pub fn compile(module: &ModuleData, function: &Function, entry: Entry) -> bool {
     true
 }
 
-fn run_compiler(module: &ModuleData, function: &Function, entry: Entry, report: &mut Report) -> Result<Code, String> {
+fn run_compiler(
+    module: &ModuleData,
+    function: &Function,
+    entry: Entry,
+    pace: Pace,
+    report: &mut Report,
+) -> Result<Code, String> {
     let config = module.engine.config();
     let disabled: Vec<&str> = config
         .disabled
@@ -95,6 +109,7 @@ fn run_compiler(module: &ModuleData, function: &Function, entry: Entry, report: 
         entry,
         options: Options {
             disabled: &disabled,
+            is_hurried: pace == Pace::Hurried,
             verify: config.verify,
             dump: config.dump.as_ref().is_some_and(is_dumped),
         },

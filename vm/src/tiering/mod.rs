@@ -13,6 +13,7 @@ mod transfer;
 
 use std::sync::atomic::Ordering;
 
+use compile::Pace;
 pub use installed::ModuleCode;
 pub use policy::TierState;
 use policy::{Event, Policy};
@@ -46,7 +47,8 @@ fn log(module: &ModuleData, function: u32, event: impl FnOnce() -> String) {
 /// Gives the function of `cell` an entry.
 pub fn first_call(module: &Module, cell: usize) -> Result<()> {
     let function = module.0.function(function_of(&module.0, cell))?;
-    if module.0.engine.config().tier == Tier::Jit && compile::compile(&module.0, function, Entry::Call) {
+    if module.0.engine.config().tier == Tier::Jit && compile::compile(&module.0, function, Entry::Call, Pace::Thorough)
+    {
         return Ok(());
     }
     let translation = Translation::new(&module.0, function)?;

@@ -233,6 +233,6 @@ impl<'a> Policy<'a> {
         self.state.pending.push((entry, heat.clone()));
         // Loops that end sooner than the function compiles would each get their code too late. One wait settles that.
         let is_awaited = entry != Entry::Call && self.state.code_for(entry).is_none() && self.state.osr_went_unused;
-        self.jobs.push(Job { function: self.function.index, entry, heat, is_awaited });
+        self.jobs.push(Job { function: self.function.index, bytes: self.function.code.len(), entry, heat, is_awaited });
     }
 }

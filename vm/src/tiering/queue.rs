@@ -1,19 +1,24 @@
 //! The compiles that are waiting, and the threads that take them, hottest first.
+//!
+//! While many are waiting, getting them out of the interpreter matters more than their last few percent, so they are
+//! hurried. Each is done again, thoroughly, once the threads have nothing else to do.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
+use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use skerry_jit::Entry;
-use skerry_jit::tuning::MAX_COMPILE_THREADS;
+use skerry_jit::tuning::{HURRYING_BACKLOG, MAX_COMPILE_THREADS, REST_AFTER_REDOING};
 
-use super::compile::compile;
+use super::compile::{Pace, compile};
 use crate::Module;
 use crate::module::ModuleData;
 use crate::runtime::os;
 
 pub struct Job {
     pub function: u32,
+    pub bytes: usize,
     pub entry: Entry,
     /// Grows as the function goes on being interpreted, relative to what compiling it costs.
     pub heat: Arc<AtomicU64>,
@@ -22,8 +27,9 @@ pub struct Job {
 }
 
 impl Job {
-    fn run(&self, module: &ModuleData) {
-        compile(module, module.functions.called(self.function), self.entry);
+    /// Returns whether it worked.
+    fn run(&self, module: &ModuleData, pace: Pace) -> bool {
+        compile(module, module.functions.called(self.function), self.entry, pace)
     }
 }
 
@@ -41,10 +47,14 @@ struct Shared {
     is_idle: Condvar,
 }
 
+/// A job does not keep its module alive.
+type Queued = (Weak<ModuleData>, Job);
+
 #[derive(Default)]
 struct State {
-    /// A waiting job does not keep its module alive.
-    waiting: Vec<(Weak<ModuleData>, Job)>,
+    waiting: Vec<Queued>,
+    /// Those that were hurried.
+    to_redo: Vec<Queued>,
     running: usize,
     threads: usize,
     is_closed: bool,
@@ -66,8 +76,12 @@ impl CompileQueue {
         }
         if state.threads == 0 || job.is_awaited {
             drop(state);
-            return job.run(&module.0);
+            job.run(&module.0, Pace::Thorough);
+            return;
         }
+        state.to_redo.retain(|(owner, old)| {
+            (owner.as_ptr(), old.function, old.entry) != (Arc::as_ptr(&module.0), job.function, job.entry)
+        });
         state.waiting.push((Arc::downgrade(&module.0), job));
         self.shared.has_work.notify_one();
     }
@@ -85,21 +99,39 @@ impl Drop for CompileQueue {
     }
 }
 
+fn take_hottest(jobs: &mut Vec<Queued>) -> Option<Queued> {
+    let hottest = (0..jobs.len()).rev().max_by_key(|&index| jobs[index].1.heat.load(Ordering::Relaxed))?;
+    Some(jobs.remove(hottest))
+}
+
 impl Shared {
     fn work(&self) {
-        let mut state = self.state.lock();
+        let (mut state, mut rested) = (self.state.lock(), Instant::now());
         while !state.is_closed {
-            let Some(hottest) =
-                (0..state.waiting.len()).rev().max_by_key(|&index| state.waiting[index].1.heat.load(Ordering::Relaxed))
-            else {
-                self.is_idle.notify_all();
-                self.has_work.wait(&mut state);
+            if let Some(queued) = take_hottest(&mut state.waiting) {
+                let backlog: usize = state.waiting.iter().map(|(_, job)| job.bytes).sum();
+                run(&mut state, queued, if backlog > HURRYING_BACKLOG { Pace::Hurried } else { Pace::Thorough });
                 continue;
-            };
-            let (module, job) = state.waiting.remove(hottest);
-            state.running += 1;
-            MutexGuard::unlocked(&mut state, || module.upgrade().into_iter().for_each(|module| job.run(&module)));
-            state.running -= 1;
+            }
+            self.is_idle.notify_all();
+            let start = Instant::now();
+            if start < rested {
+                self.has_work.wait_until(&mut state, rested);
+            } else if let Some(queued) = take_hottest(&mut state.to_redo) {
+                run(&mut state, queued, Pace::Thorough);
+                rested = Instant::now() + start.elapsed() * REST_AFTER_REDOING;
+            } else {
+                self.has_work.wait(&mut state);
+            }
         }
+    }
+}
+
+fn run(state: &mut MutexGuard<'_, State>, (module, job): Queued, pace: Pace) {
+    state.running += 1;
+    let has_worked = MutexGuard::unlocked(state, || module.upgrade().is_some_and(|module| job.run(&module, pace)));
+    state.running -= 1;
+    if has_worked && pace == Pace::Hurried {
+        state.to_redo.push((module, job));
     }
 }
