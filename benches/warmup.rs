@@ -4,20 +4,14 @@
 //! Code and profiles belong to the module, so every measurement but the steady one starts from a fresh `Module`.
 //! Loading and instantiating it are not timed; translating and compiling its functions are.
 
-use std::hint::black_box;
+mod support;
+
 use std::time::{Duration, Instant};
 
 use criterion::measurement::WallTime;
 use criterion::{BenchmarkGroup, BenchmarkId, Criterion, SamplingMode, criterion_group, criterion_main};
-use skerry::{Config, Engine, Linker, Module, Store, Tier, TypedFunc};
-
-/// An export of one of the samples, with an argument that makes a call take some tens of microseconds.
-struct Workload {
-    name: &'static str,
-    text: &'static str,
-    export: &'static str,
-    argument: i32,
-}
+use skerry::{Config, Engine, Tier};
+use support::{CALLS_TO_SETTLE, Program, Workload};
 
 const WORKLOADS: [Workload; 3] = [
     Workload {
@@ -37,40 +31,8 @@ const WORKLOADS: [Workload; 3] = [
 
 const TIERS: [(&str, Tier); 3] = [("interp", Tier::Interp), ("jit", Tier::Jit), ("auto", Tier::Auto)];
 
-/// Far more calls than any workload needs to be compiled.
-const CALLS_TO_SETTLE: usize = 2000;
-
 /// A call is at peak speed if it takes no more than this many times the median steady call.
 const PEAK_TOLERANCE: f64 = 1.25;
-
-/// One workload, loaded and instantiated but not yet called.
-struct Program {
-    store: Store<()>,
-    function: TypedFunc<i32, i32>,
-    argument: i32,
-}
-
-impl Program {
-    fn new(engine: &Engine, workload: &Workload) -> Program {
-        // A compile left over from the last program would hold up this one's.
-        engine.wait_for_compiles();
-        let (mut linker, mut store) = (Linker::new(engine), Store::new(engine, ()));
-        // The samples import this, but the functions measured here never print.
-        linker.func_wrap("wasi_snapshot_preview1", "fd_write", |_: i32, _: i32, _: i32, _: i32| 0).unwrap();
-        let instance = linker.instantiate(&mut store, &Module::new(engine, workload.text).unwrap()).unwrap();
-        let function = instance.get_typed_func(&mut store, workload.export).unwrap();
-        Program { store, function, argument: workload.argument }
-    }
-
-    /// The time of each call from now on.
-    fn calls(&mut self) -> impl Iterator<Item = Duration> {
-        std::iter::repeat_with(|| {
-            let start = Instant::now();
-            black_box(self.function.call(&mut self.store, self.argument).unwrap());
-            start.elapsed()
-        })
-    }
-}
 
 /// Registers a measurement that `measure` takes once on each fresh program.
 ///
@@ -92,9 +54,7 @@ fn bench_tier(group: &mut BenchmarkGroup<WallTime>, workload: &Workload, name: &
         bench_fresh(group, id, fresh, |mut program| program.calls().nth(ordinal - 1).unwrap());
     }
 
-    let mut settled = fresh();
-    settled.calls().take(CALLS_TO_SETTLE).for_each(drop);
-    engine.wait_for_compiles();
+    let mut settled = Program::settled(&engine, workload);
     group.bench_function(BenchmarkId::new(name, "steady"), |bencher| {
         bencher.iter_custom(|count| settled.calls().take(count as usize).sum());
     });

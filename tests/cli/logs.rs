@@ -1,5 +1,6 @@
 //! What `SKERRY_LOG` and `SKERRY_DUMP` print.
 
+use crate::command::skerry;
 use crate::scratch::{Ended, Scratch};
 
 /// `$spin` calls `$even` and `$odd` in turn, and takes a new path late.
@@ -20,6 +21,27 @@ fn run_with(flag: &str, value: &str) -> Ended {
 fn the_tier_log_has_each_compile_osr_entry_and_side_exit() {
     let events = ["spin: compiled for OSR", "spin: OSR entry", "2 inlined", "spin: side exit"];
     run_with("SKERRY_LOG", "tiers").assert_exits(0, &events);
+}
+
+#[test]
+fn each_sample_of_a_pass_has_its_rules_fire_unless_that_pass_is_off() {
+    let samples = [
+        ("phi-split", "phi-split", &["split_choice", "thread_switch"][..]),
+        ("diamond", "diamond", &["collapse_diamond", "absolute_value", "clip_after_converting"]),
+        ("dead-loops", "gvn", &["remove_empty_loop", "decide_branch"]),
+    ];
+    for (sample, pass, rules) in samples {
+        let path = format!("{}/bytecode-samples/{sample}.wat", env!("CARGO_MANIFEST_DIR"));
+        let [on, off] = ["", pass].map(|disabled| {
+            let flags = [("SKERRY_LOG", "stats"), ("SKERRY_COMPILE_THREADS", "0"), ("SKERRY_DISABLE", disabled)];
+            skerry(&flags).arg(&path).output().unwrap()
+        });
+        assert_eq!(on.stdout, off.stdout);
+        for rule in rules {
+            let fired = [&on, &off].map(|run| String::from_utf8_lossy(&run.stderr).contains(&format!("rule {rule} ")));
+            assert_eq!(fired, [true, false], "{rule}");
+        }
+    }
 }
 
 #[test]

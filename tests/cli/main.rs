@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod command;
+mod documented_graphs;
 mod invoke;
 mod logs;
 mod run;

@@ -65,15 +65,23 @@ fn run_case(generate: Generator, seed: u64, runners: &mut [Runner]) {
     let case = generate(seed);
     let wasm = wat::parse_str(&case.text).unwrap();
     let expected = oracle::record(&wasm, case.calls);
-    for runner in runners {
-        println!("{ANNOUNCEMENT}{seed} in {:?} mode", runner.mode);
-        let module = Module::new(&runner.engine, &wasm).unwrap();
-        match (Guest::new(Store::new(&runner.engine, ()), &module), &expected) {
+    let check = |engine: &Engine, place: String| {
+        println!("{ANNOUNCEMENT}{seed} in {place}");
+        let module = Module::new(engine, &wasm).unwrap();
+        match (Guest::new(Store::new(engine, ()), &module), &expected) {
             (Ok(mut guest), Ok(steps)) => guest.follow(steps),
             (guest, _) => assert_eq!(guest.err().as_ref(), expected.as_ref().err(), "instantiation ends differently"),
         }
-        runner.count(&module.tier_stats());
+        module.tier_stats()
+    };
+    for runner in runners {
+        runner.count(&check(&runner.engine, format!("{:?} mode", runner.mode)));
     }
+    // The optional passes take turns at being left out.
+    let passes: Vec<&str> = skerry_jit::optional_passes().collect();
+    let pass = passes[seed as usize % passes.len()];
+    let engine = Engine::new(Mode::Eager.config().disable(pass.parse().unwrap())).unwrap();
+    assert_eq!(check(&engine, format!("Eager mode without {pass}")).failed, 0);
 }
 
 /// One mode's engine, and what its tiers have done over the run.
@@ -86,6 +94,7 @@ struct Runner {
 #[derive(Debug, Default)]
 struct Totals {
     compiles: u64,
+    inlined: u64,
     osr_entries: u64,
     side_exits: u64,
 }
@@ -98,6 +107,7 @@ impl Runner {
     fn count(&mut self, stats: &TierStats) {
         assert_eq!(stats.failed, 0, "a function failed to compile");
         self.totals.compiles += compiles(stats);
+        self.totals.inlined += stats.inlined;
         self.totals.osr_entries += stats.osr_entries;
         self.totals.side_exits += stats.side_exits;
     }
@@ -107,7 +117,7 @@ impl Runner {
         let Runner { mode, totals, .. } = self;
         assert_eq!(totals.compiles > 0, *mode != Mode::Interp, "{mode:?}: {totals:?}");
         if mode.is_eager() {
-            assert!(totals.osr_entries > 0 && totals.side_exits > 0, "{mode:?}: {totals:?}");
+            assert!(totals.inlined > 0 && totals.osr_entries > 0 && totals.side_exits > 0, "{mode:?}: {totals:?}");
         }
     }
 }

@@ -9,9 +9,11 @@ pub mod support;
 
 mod addresses;
 mod backtraces;
+mod bulk;
 mod control;
 mod exactness;
 mod host;
+mod inlining;
 mod large_shapes;
 mod linking;
 mod osr;

@@ -72,6 +72,31 @@ fn stack_machine() {
 }
 
 #[test]
+fn phi_split() {
+    // The text has 11 tokens in its 64 bytes, once its comment is left out.
+    check_sample("phi-split.wat", "1100000\n", &steps! { scan(9) => [2]; bump(0) => [0]; bump(40) => [1]; });
+}
+
+#[test]
+fn diamond() {
+    let (mut seed, mut echo, mut last, mut total, mut peak) = (1u32, 0.0f32, 0i32, 0, 0.0f32);
+    for _ in 0..2_000_000 {
+        seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        let [_, _, low, high] = seed.to_le_bytes();
+        let level = 2.0 * f32::from(if high % 2 == 1 { low } else { high } as i8) - echo;
+        let sample = i32::from(level as i8);
+        total += (sample - last).abs().min(120) + if (sample < 0) == (last < 0) { 0 } else { 5 };
+        (echo, last, peak) = (level / 4.0, sample, peak.max(level.abs()));
+    }
+    check_sample("diamond.wat", &format!("{}\n", total + peak as i32), &steps! { distance(3, 10, 5) => [5]; });
+}
+
+#[test]
+fn dead_loops() {
+    check_sample("dead-loops.wat", &format!("{}\n", 1000 * 1001 * 2001 / 6), &steps! { square(12) => [144]; });
+}
+
+#[test]
 fn pi() {
     let lines: String =
         places_of_pi(2000).as_bytes().chunks(100).map(|line| format!("{}\n", line.escape_ascii())).collect();

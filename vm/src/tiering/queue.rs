@@ -135,3 +135,30 @@ fn run(state: &mut MutexGuard<'_, State>, (module, job): Queued, pace: Pace) {
         state.to_redo.push((module, job));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Config, Engine, Tier};
+
+    #[test]
+    fn a_compile_with_a_backlog_behind_it_is_hurried_and_then_redone() {
+        let engine = Engine::new(Config::new().tier(Tier::Jit).verify(true)).unwrap();
+        let module = Module::new(&engine, "(func) (func (call 0)) (func (call 0))").unwrap();
+        let queue = CompileQueue::new(Some(1));
+        let job = |function: u32| {
+            module.0.function(function).unwrap();
+            Job { function, bytes: HURRYING_BACKLOG + 1, entry: Entry::Call, heat: Arc::default(), is_awaited: false }
+        };
+        // No thread starts before the second is waiting too.
+        queue.shared.state.lock().waiting.push((Arc::downgrade(&module.0), job(1)));
+        queue.submit(&module, job(2));
+        while module.tier_stats().recompiled == 0 {
+            assert!(module.tier_stats().inlined < 2 || module.tier_stats().recompiled > 0, "nothing was hurried");
+            std::thread::yield_now();
+        }
+        queue.wait_until_idle();
+        let stats = module.tier_stats();
+        assert_eq!((stats.compiled, stats.recompiled, stats.inlined), (2, 1, 2));
+    }
+}

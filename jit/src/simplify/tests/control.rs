@@ -45,6 +45,14 @@ cases! {
         leaves "c if a b div_u drop end a" => "a; If, Region, Divide";
         leaves "c if a b store else a c store end a" => "a; If, Region, 2 Store";
     }
+    // Without a profile, only an edge to `unreachable` is rare.
+    branch_on_each_condition in branches {
+        rewrites "a b lt_s a c lt_s or if unreachable end a" => "a; 2 If, Region";
+        rewrites "a b lt_s a c lt_s and if a return end unreachable" => "a; 2 If, Region";
+        leaves "a b lt_s a c lt_s and if unreachable end a" => "a; If";
+        leaves "a b lt_s c and if a return end unreachable" => "a; If";
+        leaves "a b lt_s a c lt_s or local.tee $x if unreachable end x" => "Or(LtS(a, b), LtS(a, c)); If";
+    }
     collapse_diamond in diamonds {
         rewrites "c if (result i32) a else b end" => "Select(c, a, b);";
         rewrites "a #0 lt_s if #0 a sub =a end a" => "Abs(a);";
