@@ -56,7 +56,7 @@ pub fn absolute_by_mask(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
     let ([flipped, mask], ty) = (s.graph.binary(node, Sub)?, s.graph.ty(node));
     let (x, count) = s.graph.with_constant(mask, Shr(Signed))?;
     let operands = s.graph.binary(flipped, Xor)?;
-    (count == u64::from(ty.bits() - 1) && (operands == [x, mask] || operands == [mask, x]))
+    (count % u64::from(ty.bits()) == u64::from(ty.bits() - 1) && (operands == [x, mask] || operands == [mask, x]))
         .then(|| s.unary(Unary { op: UnaryOp::Abs, from: ty, to: ty }, x))
 }
 

@@ -40,12 +40,46 @@ impl Function<'_> {
     }
 
     pub fn diamond(&mut self) -> String {
-        match self.rng.u8(..8) {
+        match self.rng.u8(..11) {
+            8 => self.merge_step(),
+            9 => self.combined_conditions(),
+            10 => self.lopsided_select(),
             0 | 1 => self.guarded_load(),
             2 => self.guarded_division(),
             3 | 4 => self.nested_ends(),
             _ => self.diamond_of_assignments(),
         }
+    }
+
+    /// Two loads, then one more from whichever address they choose, at times after a store.
+    fn merge_step(&mut self) -> String {
+        let mut code = String::new();
+        let [p, q] = [(); 2].map(|()| {
+            let address = self.noise(0xfc);
+            self.hold(I32, &address, &mut code)
+        });
+        let is_first = self.hold(I32, &format!("(i32.le_u (i32.load {p}) (i32.load {q}))"), &mut code);
+        if self.one_in(4) {
+            code += &format!("(i32.store {p} {})", self.constant(I32));
+        }
+        code + &trace(I32, &format!("(i32.load (select {p} {q} {is_first}))"))
+    }
+
+    /// A branch on two conditions at once, which nearly always goes one way.
+    fn combined_conditions(&mut self) -> String {
+        let (operator, limit) = self.pick(&[("or", "eq"), ("and", "ne"), ("and", "eq")]);
+        let [first, second] = [(); 2].map(|()| format!("(i32.{limit} {} (i32.const 5))", self.noise(0x7f)));
+        let arms = [1, 2].map(|value| trace(I32, &number(I32, value)));
+        let (condition, [then, otherwise]) = self.either_polarity(format!("(i32.{operator} {first} {second})"), arms);
+        format!("(if {condition} (then {then}) (else {otherwise}))")
+    }
+
+    /// A select that rarely takes its costly arm.
+    fn lopsided_select(&mut self) -> String {
+        let costly = format!("(i32.trunc_sat_f32_u (f32.sqrt (f32.convert_i32_u {})))", self.noise(0xffff));
+        let (rare, usual) = (format!("(i32.eqz {})", self.noise(0xff)), self.operand(I32));
+        let (condition, [first, second]) = self.either_polarity(rare, [costly, usual]);
+        trace(I32, &format!("(select {first} {second} {condition})"))
     }
 
     /// Arms that are empty, or make a few phis, and now and then have an effect.
