@@ -128,6 +128,15 @@ pub struct Compiler {
 impl Compiler {
     /// `report` is filled in as far as the compile gets.
     pub fn compile(&mut self, request: &Request<'_>, report: &mut Report) -> Result<Code, CompileError> {
+        match self.run_passes(request, report) {
+            // It may be only inlining or copying that has made it too large.
+            Err(CompileError::TooLarge) if !request.options.is_hurried => self
+                .run_passes(&Request { options: Options { is_hurried: true, ..request.options }, ..*request }, report),
+            outcome => outcome,
+        }
+    }
+
+    fn run_passes(&mut self, request: &Request<'_>, report: &mut Report) -> Result<Code, CompileError> {
         self.nodes.fired.clear();
         let mut compilation = Compilation::new(request, &mut self.nodes);
         if request.options.dump

@@ -51,6 +51,8 @@ pub const INLINE_BUDGET: usize = 600;
 pub const CALL_COST: f32 = 25.0;
 /// The share of its time that a function must save to be worth doubling in size.
 pub const INLINE_RETURN: f32 = 0.05;
+/// Each inlined call takes time in the size of its caller, so there are at most this many.
+pub const MAX_INLINED_CALLS: usize = 256;
 pub const MAX_INLINE_DEPTH: usize = 6;
 /// How many copies of a function may be inlined within each other and within itself.
 pub const MAX_RECURSIVE_INLINING: usize = 4;
@@ -121,6 +123,8 @@ pub const MIN_SPARED_LATENCY: u32 = 8;
 /// The most users of a value that are searched for tests of it, and the most operators that are looked through.
 pub const MAX_SEARCHED_USERS: usize = 24;
 pub const MAX_KNOWN_DEPTH: u32 = 2;
+/// The most blocks over which a load's value is kept for another.
+pub const MAX_REUSE_DISTANCE: u32 = 128;
 /// A larger switch is not searched for what it says of its index.
 pub const MAX_KNOWN_ARMS: usize = 1024;
 

@@ -188,3 +188,12 @@ fn a_memory_of_all_65536_pages_is_addressable_to_its_end() {
     };
     check_alone(module, steps);
 }
+
+#[test]
+fn a_check_of_an_address_below_a_base_does_not_cover_those_above_it() {
+    let module = r#"(memory 1) (func (export "read") (param $a i64) (result i32) (local $base i64)
+        (local.set $base (i64.or (i64.and (local.get $a) (i64.const 0xfffff)) (i64.const 16)))
+        (drop (i32.load (i32.wrap_i64 (i64.sub (local.get $base) (i64.const 8)))))
+        (i32.load offset=0x7000000 (i32.wrap_i64 (local.get $base))))"#;
+    check(module, steps! { 10 times read(0i64) => MemoryOutOfBounds; });
+}

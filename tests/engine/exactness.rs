@@ -401,3 +401,22 @@ fn a_call_by_reference_follows_a_target_that_changes_late() {
     };
     check_alone(module, steps);
 }
+
+#[test]
+fn a_counters_range_does_not_outlive_its_loop_when_that_is_peeled() {
+    // The loads make the loop worth peeling, and then it never goes round again. `$before` ends as 11, not below 8.
+    let loads: String = (0..46).map(|word| format!("(drop (i32.load offset={} (local.get $p)))", 4 * word)).collect();
+    let module = format!(
+        r#"(memory 1) (global $half (mut i32) (i32.const 0))
+        (func (export "run") (param $i i32) (param $p i32) (result i32) (local $next i32) (local $before i32)
+          (local.set $next (i32.add (local.tee $i (i32.and (local.get $i) (i32.const 7))) (i32.const 4)))
+          (loop $again
+            (global.set $half (i32.shr_u (local.get $i) (i32.const 1)))
+            {loads}
+            (local.set $before (local.get $next))
+            (local.set $next (local.tee $i (i32.add (local.get $i) (i32.const 4))))
+            (br_if $again (i32.lt_s (local.get $i) (i32.const 8))))
+          (i32.gt_u (i32.shr_u (local.get $before) (i32.const 1)) (i32.const 3)))"#
+    );
+    check(&module, steps! { 10 times run(7, 0) => [1]; });
+}

@@ -110,6 +110,40 @@ fn many_branches_that_carry_a_thousand_values() {
 }
 
 #[test]
+fn one_block_of_calls_to_a_tiny_function() {
+    let body = "(local.set $sum (call $next (local.get $sum)))".repeat(3 * COUNT);
+    let tiny = "(func $next (param i32) (result i32) (i32.add (local.get 0) (i32.const 1)))";
+    check_alone(&(function(&body) + tiny), steps! { run(0) => [3 * (LAST + 1)]; });
+}
+
+#[test]
+fn a_machine_with_as_many_states_as_arms() {
+    let arms = each(1..COUNT, |next| format!("end {ADD_ONE} (local.set $x (i32.const {next})) br $next"));
+    let table = format!("(br_table {} (local.get $x))", each(0..COUNT, |arm| arm.to_string()));
+    let body = format!("loop $next {} {table} {arms} end end", "block ".repeat(COUNT));
+    check_alone(&function(&body), steps! { run(0) => [LAST]; run(LAST - 3) => [3]; });
+}
+
+#[test]
+fn a_function_that_inlining_takes_past_the_limit_is_compiled_without() {
+    // Each side exit in each inlined copy would carry all the caller's locals.
+    let rare = each(1..=8, |n| format!("(if (i32.eq (local.get 0) (i32.const -{n})) (then unreachable))"));
+    let locals = 3..6000;
+    let body = format!(
+        "(local {}) {} {} {}",
+        "i32 ".repeat(locals.end),
+        each(locals.clone(), |n| format!("(local.set {n} (local.get $x))")),
+        "(call $check (local.get $x))".repeat(256),
+        each(locals, |n| format!("(local.set $sum (i32.add (local.get $sum) (local.get {n})))")),
+    );
+    let engine = Mode::Eager.engine();
+    let module = Module::new(&engine, function(&body) + &format!("(func $check (param i32) {rare})")).unwrap();
+    instantiate_alone(&engine, &module).follow(&steps! { 4 times run(1) => [5997]; });
+    let stats = module.tier_stats();
+    assert_eq!((stats.compiled, stats.failed, stats.inlined), (2, 0, 0));
+}
+
+#[test]
 fn a_function_past_the_compilers_limit_is_interpreted() {
     let types = "i32 ".repeat(1000);
     let body = format!(

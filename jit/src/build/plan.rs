@@ -14,8 +14,8 @@ use crate::abi::context::Place;
 use crate::bytecode::{self, BlockIndex, Body, Instr};
 use crate::ids::{IdVec, define_id};
 use crate::tuning::{
-    CALL_COST, GUARDED_SHARE, INLINE_BUDGET, INLINE_RETURN, MAX_INLINE_DEPTH, MAX_INLINED_BYTES, MAX_INLINED_SIZE,
-    MAX_RECURSIVE_INLINING, MONOMORPHIC_SHARE, TINY_BYTES,
+    CALL_COST, GUARDED_SHARE, INLINE_BUDGET, INLINE_RETURN, MAX_INLINE_DEPTH, MAX_INLINED_BYTES, MAX_INLINED_CALLS,
+    MAX_INLINED_SIZE, MAX_RECURSIVE_INLINING, MONOMORPHIC_SHARE, TINY_BYTES,
 };
 use crate::{Entry, Request};
 
@@ -138,7 +138,7 @@ impl Planner<'_> {
         (self.size, self.work) = (estimates.compiled_size(), estimates.work());
         let limit = self.size + self.size / 2 + INLINE_BUDGET;
         self.add_candidates(Plan::ROOT, 1.0);
-        while let Some((_, number)) = self.by_return.pop() {
+        while let Some((_, number)) = self.by_return.pop().filter(|_| self.plan.targets.len() < MAX_INLINED_CALLS) {
             let Candidate { caller, position, mut target, frequency } = self.candidates[number];
             // Tiny callees may go over the budget, lest a large one be inlined without them.
             let is_tiny = self.request.program.size(target.function) <= TINY_BYTES;

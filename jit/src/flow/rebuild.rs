@@ -113,10 +113,6 @@ impl Rebuilder<'_> {
         let variables = self.schedule.phis(self.old, block).chain(self.live[block].iter().copied());
         for (variable, &value) in variables.zip(&start[1..]) {
             self.new[variable] = value;
-            // What was true of a variable on every path is true of a new phi for it.
-            if self.s.graph.op(value) == Op::Phi && self.s.graph.input(value, 0) == self.control {
-                self.s.assume(value, self.old.facts[variable]);
-            }
         }
     }
 
@@ -138,7 +134,8 @@ impl Rebuilder<'_> {
                 _ if op.floats() => self.new[node] = self.s.node(op, old.ty(node), &inputs),
                 _ if op.is_effect() => {
                     (self.control, self.new[node]) = self.s.effect(op, ty, &inputs);
-                    if self.control == self.new[node] && self.control != inputs[0] {
+                    // Other facts may rest on a counter's range, which a copy's inputs need not be within.
+                    if matches!(op, Op::Load(_)) && self.control != inputs[0] {
                         self.s.assume(self.control, old.facts[node]);
                     }
                 }

@@ -6,9 +6,10 @@ use smallvec::SmallVec;
 use super::known::{Known, Test};
 use crate::graph::{Graph, NodeId, Op};
 use crate::ids::IdVec;
-use crate::operator::Trap;
+use crate::operator::{Condition, Sign, Trap};
 use crate::schedule::{BlockId, Cfg};
 use crate::simplify::Simplifier;
+use crate::tuning::MAX_REUSE_DISTANCE;
 
 /// Removing one load makes the tests and loads that depend on it equal to others, so this may take several rounds.
 pub fn remove_redundancy(s: &mut Simplifier) {
@@ -68,7 +69,10 @@ impl Findings {
 
     fn visit_effect(&mut self, known: Known<'_>, node: NodeId) {
         let earlier = self.effects.entry((known.graph.op(node), known.graph.inputs(node)[1..].into())).or_insert(node);
-        if *earlier != node && known.has_run(*earlier) {
+        // A value from further away would only be spilled, and be live in every block on the way.
+        let is_near =
+            |block: BlockId| known.block.0 - block.0 <= MAX_REUSE_DISTANCE || known.graph.value_type(node).is_none();
+        if *earlier != node && known.has_run(*earlier) && known.block_of[*earlier].is_some_and(is_near) {
             self.repeated.push((node, *earlier, "reuse_dominating_effect"));
         } else {
             *earlier = node;
@@ -77,10 +81,7 @@ impl Findings {
 
     /// A memory never shrinks, so one check stands for any later one that reaches no further.
     fn visit_bounds_check(&mut self, known: Known<'_>, check: NodeId) {
-        let Some((_, [left, right])) = known.graph.comparison(known.graph.input(check, 1)) else { return };
-        // A constant end has moved to the right of the comparison.
-        let (address, reach) =
-            known.graph.split_offset(if known.graph.constant(right).is_some() { right } else { left });
+        let Some((address, reach)) = checked_end(known.graph, check) else { return };
         match self.bounds.get(&address) {
             Some(&(earlier, covered)) if reach <= covered && known.has_run(earlier) => {
                 self.repeated.push((check, earlier, "drop_covered_bounds_check"));
@@ -88,6 +89,17 @@ impl Findings {
             _ => _ = self.bounds.insert(address, (check, reach)),
         }
     }
+}
+
+/// The end of the access that a bounds check is for, as an address plus a constant, if that sum cannot wrap.
+fn checked_end(graph: &Graph, check: NodeId) -> Option<(Option<NodeId>, u64)> {
+    let (end, size) = match graph.comparison(graph.input(check, 1))? {
+        (Condition::Gt(Sign::Unsigned), [end, size]) | (Condition::Lt(Sign::Unsigned), [size, end]) => (end, size),
+        _ => return None,
+    };
+    let (address, reach) = graph.split_offset(end);
+    let is_exact = address.is_none_or(|address| graph.facts[address].fits_32_bits()) && i64::try_from(reach).is_ok();
+    (is_exact && graph.constant(size).is_none()).then_some((address, reach))
 }
 
 impl Known<'_> {

@@ -219,14 +219,19 @@ impl Threader<'_> {
         if size > MAX_THREADED_SIZE || !self.flow.is_worth_copying(gain, size) {
             return false;
         }
-        let copies: HashMap<BlockId, VersionId> =
-            blocks.iter().map(|&block| (block, self.versions.add(cfg, block))).collect();
+        let mut copy = |copied: BlockId| {
+            if copied == block {
+                self.versions.add_decided(cfg, block, seeds[0].outcome)
+            } else {
+                self.versions.add(cfg, copied)
+            }
+        };
+        let copies: HashMap<BlockId, VersionId> = blocks.iter().map(|&copied| (copied, copy(copied))).collect();
         for &from in &blocks {
             self.is_claimed[from] = true;
             self.versions.redirect(copies[&from], |to| search.links.contains(&(from, to)).then(|| copies[&to]));
         }
         self.shortcuts.extend(seeds.iter().map(|seed| ((seed.from, seed.to), copies[&seed.to])));
-        self.versions.decide(copies[&block], seeds[0].outcome);
         let remaining = &mut self.versions.0[VersionId::original(block)].ways[seeds[0].outcome as usize].probability;
         *remaining = (*remaining - flow / cfg.frequency(block)).max(*remaining * LEAST_PROBABILITY.sqrt());
         self.gain += gain;

@@ -61,10 +61,10 @@ impl Versions {
         self.0.push(Versions::plain(cfg, block))
     }
 
-    /// Has a version that ends in a branch always take `edge`.
-    pub fn decide(&mut self, version: VersionId, edge: u32) {
-        let ways = &mut self.0[version].ways;
-        *ways = SmallVec::from_elem(Way { probability: 1.0, ..ways[edge as usize] }, 1);
+    /// Like [`Versions::add`], for a version whose branch always takes `edge`.
+    pub fn add_decided(&mut self, cfg: &Cfg, block: BlockId, edge: u32) -> VersionId {
+        let way = Way { to: VersionId::original(cfg.successors[block][edge as usize]), probability: 1.0 };
+        self.0.push(Version { block, ways: SmallVec::from_elem(way, 1) })
     }
 
     /// Points each way out of `from` at the version that `target` gives for its block, if it gives one.

@@ -1,6 +1,7 @@
 //! What is known about an integer: its range, and which of its bits are fixed.
 //!
 //! Facts start as "anything" and only narrow, so they are true at every moment and iteration can stop at any time.
+//! A floating node's must hold wherever it could be computed. So a phi's must hold for any input that may replace it.
 
 use super::{Graph, NodeId, Op};
 use crate::operator::{Access, BinaryOp, Condition, Sign, Type, Unary, UnaryOp};

@@ -55,7 +55,7 @@ impl Backtrace {
         let Some(frame) = frame else { return };
         // The stack may have run out while this frame was being built.
         if fault.trap != Trap::StackExhausted {
-            self.frames.extend(locate(store, fault.instruction, frame, || fault.step).unwrap_or_default());
+            self.frames.extend(locate(store, fault.instruction, frame, || fault.step));
         }
         self.add_callers(store, frame);
     }
@@ -64,7 +64,7 @@ impl Backtrace {
     pub(super) fn add_callers(&mut self, store: &StoreCore, mut frame: GuestFrame<'_>) {
         while let Some(caller) = frame.caller() {
             let step = || caller.word(interpreted::SAVED_STEP) as usize;
-            for found in locate(store, frame.return_address() - 1, caller, step).unwrap_or_default() {
+            for found in locate(store, frame.return_address() - 1, caller, step) {
                 if self.frames.len() >= MAX_FRAMES {
                     self.truncated = true;
                     return;
@@ -77,15 +77,10 @@ impl Backtrace {
 }
 
 /// What `frame` is doing while at `instruction`, inlined calls first. A stub's frame is nothing to the guest.
-fn locate(
-    store: &StoreCore,
-    instruction: usize,
-    frame: GuestFrame<'_>,
-    step: impl Fn() -> usize,
-) -> Option<Vec<Frame>> {
+fn locate(store: &StoreCore, instruction: usize, frame: GuestFrame<'_>, step: impl Fn() -> usize) -> Vec<Frame> {
     // SAFETY: outside the step that builds it, a handler runs in a complete interpreted frame.
     let cell = crate::x64::is_handler(instruction).then(|| unsafe { frame.interpreted_cell() });
-    store.instances.iter().map(|instance| &instance.module).find_map(|module| {
+    let found = store.instances.iter().map(|instance| &instance.module).find_map(|module| {
         let frames = match cell {
             Some(cell) => {
                 let function = module.0.functions.index_of_cell(cell)?;
@@ -94,7 +89,8 @@ fn locate(
             None => module.0.code.frames_at(instruction)?,
         };
         Some(frames.into_iter().map(|(function, offset)| Frame { module: module.clone(), function, offset }).collect())
-    })
+    });
+    found.unwrap_or_default()
 }
 
 impl fmt::Display for Frame {

@@ -81,6 +81,13 @@ impl TierState {
         (config.has(Feature::SideExits) && self.recompiles < PRUNED_RECOMPILES).then_some(pruning)
     }
 
+    /// Records that `entry` is about to be compiled again, unless some compile is on its way already.
+    pub fn begin_redo(&mut self, entry: Entry) -> bool {
+        let is_free = self.pending.iter().all(|&(pending, _)| pending != entry);
+        self.pending.extend(is_free.then(|| (entry, Arc::default())));
+        is_free
+    }
+
     /// Records the outcome of compiling for `entry`, and returns whether that replaced other code.
     pub fn finish(&mut self, entry: Entry, code: Option<Arc<InstalledCode>>) -> bool {
         self.pending.retain(|&(pending, _)| pending != entry);

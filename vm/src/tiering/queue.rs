@@ -31,6 +31,11 @@ impl Job {
     fn run(&self, module: &ModuleData, pace: Pace) -> bool {
         compile(module, module.functions.called(self.function), self.entry, pace)
     }
+
+    fn redo(&self, module: &ModuleData) -> bool {
+        let may_begin = module.functions.called(self.function).tier.lock().begin_redo(self.entry);
+        may_begin && self.run(module, Pace::Thorough)
+    }
 }
 
 /// Threads start when there is work for them, and end when this is dropped.
@@ -108,17 +113,20 @@ impl Shared {
     fn work(&self) {
         let (mut state, mut rested) = (self.state.lock(), Instant::now());
         while !state.is_closed {
-            if let Some(queued) = take_hottest(&mut state.waiting) {
+            if let Some((module, job)) = take_hottest(&mut state.waiting) {
                 let backlog: usize = state.waiting.iter().map(|(_, job)| job.bytes).sum();
-                run(&mut state, queued, if backlog > HURRYING_BACKLOG { Pace::Hurried } else { Pace::Thorough });
+                let pace = if backlog > HURRYING_BACKLOG { Pace::Hurried } else { Pace::Thorough };
+                if run(&mut state, &module, |module| job.run(module, pace)) && pace == Pace::Hurried {
+                    state.to_redo.push((module, job));
+                }
                 continue;
             }
             self.is_idle.notify_all();
             let start = Instant::now();
             if start < rested {
                 self.has_work.wait_until(&mut state, rested);
-            } else if let Some(queued) = take_hottest(&mut state.to_redo) {
-                run(&mut state, queued, Pace::Thorough);
+            } else if let Some((module, job)) = take_hottest(&mut state.to_redo) {
+                run(&mut state, &module, |module| job.redo(module));
                 rested = Instant::now() + start.elapsed() * REST_AFTER_REDOING;
             } else {
                 self.has_work.wait(&mut state);
@@ -127,13 +135,12 @@ impl Shared {
     }
 }
 
-fn run(state: &mut MutexGuard<'_, State>, (module, job): Queued, pace: Pace) {
+/// Does `work` for a job with the queue unlocked, unless its module has gone. Returns whether that succeeded.
+fn run(state: &mut MutexGuard<'_, State>, module: &Weak<ModuleData>, work: impl FnOnce(&ModuleData) -> bool) -> bool {
     state.running += 1;
-    let has_worked = MutexGuard::unlocked(state, || module.upgrade().is_some_and(|module| job.run(&module, pace)));
+    let has_worked = MutexGuard::unlocked(state, || module.upgrade().is_some_and(|module| work(&module)));
     state.running -= 1;
-    if has_worked && pace == Pace::Hurried {
-        state.to_redo.push((module, job));
-    }
+    has_worked
 }
 
 #[cfg(test)]
