@@ -93,8 +93,8 @@ pub const MAX_RULE_NESTING: u32 = 32;
 pub const MAX_PHI_CYCLE: usize = 32;
 /// How far up the control chain an equal load or check is looked for.
 pub const MAX_EFFECT_SEARCH: usize = 12;
-/// Regions are joined into one up to this many inputs.
-pub const MAX_FLATTENED_INPUTS: usize = 32;
+/// A region or phi with more inputs than this is wide. No rule makes one wider, or makes a new phi for it.
+pub const WIDE_MERGE: usize = 48;
 /// The most values that a loop with no effects may have, and still be examined.
 pub const MAX_EMPTY_LOOP_SIZE: usize = 64;
 /// How many operations may lie between a constant and the branch that it decides.

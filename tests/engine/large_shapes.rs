@@ -110,6 +110,15 @@ fn many_branches_that_carry_a_thousand_values() {
 }
 
 #[test]
+fn many_arms_that_store_to_one_place_and_then_many_loads_of_it() {
+    let table = format!("(br_table {} (local.get $x))", each(0..COUNT, |arm| arm.to_string()));
+    let arms = each(0..COUNT, |n| format!("end (i32.store (i32.const 8) (i32.const {n})) br $done"));
+    let load = "(if (local.get $x) (then (local.set $sum (i32.add (local.get $sum) (i32.load (i32.const 8))))))";
+    let body = format!("block $done {} {table} {arms} end {}", "block ".repeat(COUNT), load.repeat(COUNT));
+    check_alone(&(function(&body) + "(memory 1)"), steps! { run(3) => [3 * (LAST + 1)]; });
+}
+
+#[test]
 fn one_block_of_calls_to_a_tiny_function() {
     let body = "(local.set $sum (call $next (local.get $sum)))".repeat(3 * COUNT);
     let tiny = "(func $next (param i32) (result i32) (i32.add (local.get 0) (i32.const 1)))";

@@ -7,12 +7,18 @@ use crate::machine::{MachineOp, Operand, Shape, Test, Value};
 use crate::operator::{Condition, Sign, Type};
 use crate::x64::{Cc, operators};
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Limit {
+    Value(Value),
+    Immediate(i32),
+}
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Flags {
     #[default]
     Unknown,
     /// Those of comparing an integer with another, or with an immediate.
-    Comparison(Type, Value, Result<Value, i32>),
+    Comparison(Type, Value, Limit),
     /// Those of the arithmetic that gave this value. Only zero and sign mean what they would after a comparison.
     Result(Type, Value),
 }
@@ -22,10 +28,10 @@ impl Flags {
     pub fn after_test(test: Test, operands: &[Operand]) -> Flags {
         match test {
             Test::Compare(_, ty, Shape::Operand, Shape::Operand) if !ty.is_float() => {
-                Flags::Comparison(ty, operands[0].value, Ok(operands[1].value))
+                Flags::Comparison(ty, operands[0].value, Limit::Value(operands[1].value))
             }
             Test::Compare(_, ty, Shape::Operand, Shape::Immediate(limit)) => {
-                Flags::Comparison(ty, operands[0].value, Err(limit))
+                Flags::Comparison(ty, operands[0].value, Limit::Immediate(limit))
             }
             _ => Flags::Unknown,
         }
@@ -40,7 +46,7 @@ impl Flags {
         };
         match condition {
             _ if self == wanted => Some(operators::integer_cc(condition)),
-            _ if self != Flags::Result(ty, value) || limit != Err(0) => None,
+            _ if self != Flags::Result(ty, value) || limit != Limit::Immediate(0) => None,
             Condition::Eq | Condition::Ne => Some(operators::integer_cc(condition)),
             Condition::Lt(Sign::Signed) => Some(Cc::Sign),
             Condition::Ge(Sign::Signed) => Some(Cc::NoSign),

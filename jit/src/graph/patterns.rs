@@ -85,6 +85,13 @@ impl Graph {
         if let Op::Loop { trips } = self.op(node) { Some(trips.0) } else { None }
     }
 
+    /// The `If` that a loop's back edge comes straight from, if it does, and which of its edges that is.
+    pub fn latch_of(&self, header: NodeId) -> Option<(NodeId, u32)> {
+        let back_edge = self.input(header, 1);
+        let (Op::Edge { index, .. }, &[branch]) = (self.op(back_edge), self.inputs(back_edge)) else { return None };
+        (self.op(branch) == Op::If).then_some((branch, index))
+    }
+
     pub fn is_loop_phi(&self, node: NodeId) -> bool {
         self.op(node) == Op::Phi && matches!(self.op(self.input(node, 0)), Op::Loop { .. })
     }

@@ -98,7 +98,8 @@ impl Selector<'_> {
         use Condition::{Eq, Ge, Gt, Le, Lt, Ne};
         const UNSIGNED: Sign = Sign::Unsigned;
         let (condition, [left, right]) = self.graph.comparison(comparison).expect("the node is a comparison");
-        let is_only_copy = self.labels[comparison].uses == 1 && self.labels[flag].uses == 1;
+        let is_only_copy =
+            [comparison, flag].map(|node| self.labels[node].uses) == [1; 2] && self.values[comparison].is_none();
         match (condition, self.immediate(right)) {
             (Eq | Ne, Some(0)) => self.compare_with_immediate(
                 if condition == Eq { Lt(UNSIGNED) } else { Ge(UNSIGNED) },

@@ -45,7 +45,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn fold_load(&mut self, load: NodeId, field: Field, role: Role) -> AddressShape {
-        self.labels[load].is_folded = true;
+        let was_folded = std::mem::replace(&mut self.labels[load].is_folded, true);
+        assert!(!was_folded, "a load is made once");
         self.origin = self.graph.origin_of(load);
         self.address(self.graph.input(load, 2), field, role)
     }

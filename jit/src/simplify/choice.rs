@@ -71,9 +71,10 @@ pub fn absolute_value(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
         (Condition::Gt(Signed), -1 | 0) | (Condition::Ge(Signed), 0 | 1) | (Condition::FGe, 0) => (b, a),
         _ => return None,
     };
-    let is_converted = matches!(s.graph.op(x), Op::Unary(Unary { op: UnaryOp::Convert(_), .. }));
-    let negated =
-        s.graph.negation(if_negative).or(s.graph.unary(if_negative, UnaryOp::Neg).filter(|_| is_converted))?;
+    let negated = s
+        .graph
+        .negation(if_negative)
+        .or(s.graph.unary(if_negative, UnaryOp::Neg).filter(|_| s.graph.is_converted(x)))?;
     (negated == x && otherwise == x).then(|| s.unary(Unary { op: UnaryOp::Abs, from: ty, to: ty }, x))
 }
 

@@ -6,7 +6,7 @@ use super::Simplifier;
 use super::counter::Counter;
 use crate::graph::{Graph, NodeId, Op};
 use crate::operator::{BinaryOp, Condition, Type};
-use crate::tuning::{MAX_EMPTY_LOOP_SIZE, MAX_FLATTENED_INPUTS, MAX_SPLIT_CONDITION_SHARE};
+use crate::tuning::{MAX_EMPTY_LOOP_SIZE, MAX_SPLIT_CONDITION_SHARE, WIDE_MERGE};
 
 /// Notes a branch whose outcome is known, for the next sweep.
 pub fn decide_branch(s: &mut Simplifier, branch: NodeId) -> Option<NodeId> {
@@ -75,7 +75,7 @@ pub fn flatten_regions(s: &mut Simplifier, outer: NodeId) -> Option<NodeId> {
     };
     let (position, &inner) = graph.inputs(outer).iter().enumerate().find(|&(position, &inner)| {
         graph.op(inner) == Op::Region
-            && arity + graph.inputs(inner).len() <= MAX_FLATTENED_INPUTS
+            && arity + graph.inputs(inner).len() <= WIDE_MERGE
             && graph.phis(inner).all(|phi| only_feeds_outer(phi, position))
     })?;
     let (inner_phis, edges): (Vec<NodeId>, usize) = (graph.phis(inner).collect(), graph.inputs(inner).len());
@@ -96,9 +96,7 @@ pub fn flatten_regions(s: &mut Simplifier, outer: NodeId) -> Option<NodeId> {
 
 /// A loop with no effects, whose values nothing else uses, and that is sure to end → one pass through it.
 pub fn remove_empty_loop(s: &mut Simplifier, header: NodeId) -> Option<NodeId> {
-    let (graph, back_edge) = (&s.graph, s.graph.input(header, 1));
-    let Op::Edge { index, .. } = graph.op(back_edge) else { return None };
-    let branch = Some(graph.input(back_edge, 0)).filter(|&branch| graph.op(branch) == Op::If)?;
+    let (graph, (branch, index)) = (&s.graph, s.graph.latch_of(header)?);
     let varying = (graph.input(branch, 0) == header).then(|| values_kept_inside(graph, header, branch))??;
     let ends = |phi| Counter::of(graph, phi).is_some_and(|counter| counter.ends_loop(graph, &varying));
     if graph.phis(header).any(ends) {

@@ -38,11 +38,8 @@ impl Counter {
 
     /// The test of `next` that holds whenever the loop goes round again. Without a limit, it is against zero.
     fn continues_while(&self, graph: &Graph) -> Option<(Condition, Option<NodeId>)> {
-        let back_edge = graph.input(graph.input(self.phi, 0), 1);
-        let Op::Edge { index, .. } = graph.op(back_edge) else { return None };
-        let [_, tested] = Some(graph.input(back_edge, 0))
-            .filter(|&branch| graph.op(branch) == Op::If)
-            .map(|branch| graph.operands(branch))?;
+        let (branch, index) = graph.latch_of(graph.input(self.phi, 0))?;
+        let tested = graph.input(branch, 1);
         let (condition, limit) = match (graph.op(tested), graph.inputs(tested)) {
             _ if tested == self.next => (Condition::Ne, None),
             (Op::Compare(condition, _), &[left, right]) if left == self.next => (condition, Some(right)),
@@ -58,6 +55,7 @@ impl Counter {
         let limit = limit.map_or(Facts::constant(ty, 0), |limit| graph.facts[limit]);
         let ((start_min, start_max), (limit_min, limit_max)) =
             (self.start.bounds(ty, Sign::Signed), limit.bounds(ty, Sign::Signed));
+        let gap = i128::from(matches!(condition, Condition::Lt(_) | Condition::Gt(_)));
         let (min, max) = match condition {
             // Anything short of hitting the limit exactly would run past it.
             Condition::Ne if start_min == start_max && limit_min == limit_max => {
@@ -65,10 +63,12 @@ impl Counter {
                 (distance % self.step == 0 && distance / self.step > 0)
                     .then_some((start_min.min(last), start_min.max(last)))?
             }
-            Condition::Lt(sign) if self.step > 0 && (sign == Sign::Signed || limit_min >= 0) => {
-                (start_min, start_max.max(limit_max - 1))
+            Condition::Lt(sign) | Condition::Le(sign) if self.step > 0 && (sign == Sign::Signed || limit_min >= 0) => {
+                (start_min, start_max.max(limit_max - gap))
             }
-            Condition::Gt(Sign::Signed) if self.step < 0 => (start_min.min(limit_min + 1), start_max),
+            Condition::Gt(Sign::Signed) | Condition::Ge(Sign::Signed) if self.step < 0 => {
+                (start_min.min(limit_min + gap), start_max)
+            }
             _ => return None,
         };
         let (lowest, highest) = Facts::unknown(ty).bounds(ty, Sign::Signed);

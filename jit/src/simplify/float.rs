@@ -13,9 +13,13 @@ impl Graph {
         Some(self.ty(node).float_value(self.constant(node)?))
     }
 
-    pub(super) fn is_never_nan(&self, node: NodeId) -> bool {
+    /// Whether `node` was an integer, and so is neither a NaN nor -0.
+    pub(super) fn is_converted(&self, node: NodeId) -> bool {
         matches!(self.op(node), Op::Unary(Unary { op: Convert(_), .. }))
-            || self.float_constant(node).is_some_and(|value| !value.is_nan())
+    }
+
+    pub(super) fn is_never_nan(&self, node: NodeId) -> bool {
+        self.is_converted(node) || self.float_constant(node).is_some_and(|value| !value.is_nan())
     }
 
     /// Whether `node` cannot be a signalling NaN, because arithmetic made it. A choice only passes that along.
@@ -54,12 +58,14 @@ pub fn absorb_negation(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
     }
 }
 
-/// `x * 1`, `x - 0` and `x + -0` → `x`, when that is quiet already. `x + 0` would turn -0 into +0.
+/// `x * 1`, `x - 0` and `x + -0` → `x`, when that is quiet already. `x + 0` turns -0 into +0, which a converted
+/// integer never is.
 pub fn drop_neutral_operand(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
     let (Op::Binary(op), [x, operand]) = (s.graph.op(node), s.graph.operands(node)) else { return None };
     let neutral = match op {
         FMul => 1.0,
         FSub => 0.0,
+        _ if s.graph.is_converted(x) && s.graph.constant(operand) == Some(0) => 0.0,
         _ => -0.0,
     };
     (s.graph.constant(operand)? == s.graph.ty(node).float_bits(neutral) && s.graph.is_quiet(x)).then_some(x)

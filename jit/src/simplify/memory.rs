@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::Simplifier;
 use crate::graph::{Field, Graph, NodeId, Op, Slice};
 use crate::operator::{BinaryOp, Sign, Type, Unary, UnaryOp};
-use crate::tuning::MAX_EFFECT_SEARCH;
+use crate::tuning::{MAX_EFFECT_SEARCH, WIDE_MERGE};
 
 /// The bytes that a load or store touches.
 #[derive(Clone, Copy, PartialEq)]
@@ -110,7 +110,7 @@ fn earlier_effect(graph: &Graph, node: NodeId, operands: &[NodeId]) -> Option<No
     earlier.find(|&other| graph.op(other) == graph.op(node) && graph.inputs(other)[1..] == *operands)
 }
 
-/// `load(c ? p : q)` → `c ? load(p) : load(q)`, when both have been loaded already, as they have in a merge.
+/// `load(c ? p : q)` → `c ? load(p) : load(q)`, when both have been loaded already, as when merging sorted lists.
 pub fn choose_between_loads(s: &mut Simplifier, load: NodeId) -> Option<NodeId> {
     let [_, state, address] = s.graph.operands(load);
     let Op::Select(probability) = s.graph.op(address) else { return None };
@@ -121,10 +121,11 @@ pub fn choose_between_loads(s: &mut Simplifier, load: NodeId) -> Option<NodeId> 
 
 /// `load(phi(store(p, x), store(p, y)))` → `phi(x, y)`
 ///
-/// A loop that stores what its next iteration loads need not have stored it before its first: it is loaded there.
+/// For a loop it is enough that the back edge has such a store, or none that matters, if the place is one that can
+/// always be read. The value for the first iteration is then loaded before the loop.
 pub fn load_through_phi(s: &mut Simplifier, load: NodeId) -> Option<NodeId> {
     let (state, read) = (s.graph.input(load, 1), Bytes::of(&s.graph, load)?);
-    if s.graph.op(state) != Op::Phi || !read.field.access.is_whole() {
+    if s.graph.op(state) != Op::Phi || s.graph.inputs(state).len() > WIDE_MERGE || !read.field.access.is_whole() {
         return None;
     }
     let (graph, region, ty) = (&s.graph, s.graph.input(state, 0), Some(read.field.access.ty));

@@ -11,7 +11,7 @@
 //!
 //! It ends because facts only narrow, a bounded number of times, and every rule either removes a node, replaces an
 //! operator with cheaper ones, or moves towards the canonical form: constants on the right and outermost, and
-//! otherwise the older operand on the left.
+//! otherwise the older operand on the left. The few that add branches or phis run once a round, and rounds are limited.
 
 mod arithmetic;
 mod bits;
@@ -42,14 +42,15 @@ use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 pub use merge::Row;
 pub use regroup::regroup_chains;
 use rules::RuleSet;
+use smallvec::SmallVec;
 
 use crate::CompileError;
-use crate::graph::{Estimate, Facts, Graph, NodeId, Op, Use};
+use crate::graph::{Estimate, Facts, Graph, NodeId, Op};
 use crate::ids::{Id, IdVec};
 use crate::operator::{BinaryOp, Condition, Type, Unary};
-use crate::tuning::{LEAST_PROBABILITY, MAX_GRAPH_EDGES, MAX_PHI_NARROWINGS, MAX_ROUNDS, MAX_RULE_NESTING};
+use crate::tuning::{LEAST_PROBABILITY, MAX_GRAPH_EDGES, MAX_PHI_NARROWINGS, MAX_ROUNDS, MAX_RULE_NESTING, WIDE_MERGE};
 
-/// Lowest id first, so that a node waits for its inputs, and a wide phi is visited once for all of them.
+/// Lowest id first, so that a node waits for its inputs.
 type Worklist = BinaryHeap<Reverse<NodeId>>;
 
 fn lowest(worklist: &mut Worklist) -> Option<NodeId> {
@@ -64,6 +65,8 @@ pub struct Simplifier {
     numbering: HashTable<NodeId>,
     hasher: DefaultHashBuilder,
     worklist: Worklist,
+    /// Wide nodes wait until that is empty, so as to be visited once for many changes to their inputs.
+    deferred: Vec<NodeId>,
     /// How many rules are waiting for a node that they asked for.
     nesting: u32,
     marks: IdVec<NodeId, Marks>,
@@ -107,6 +110,7 @@ impl Simplifier {
     fn forget_nodes(&mut self) {
         self.numbering.clear();
         self.worklist.clear();
+        self.deferred.clear();
         self.marks.clear();
         self.decided.clear();
         (self.nesting, self.settled_at) = (0, None);
@@ -202,7 +206,11 @@ impl Simplifier {
     /// Has [`Simplifier::run`] look at `node`.
     pub fn enqueue(&mut self, node: NodeId) {
         if !std::mem::replace(&mut self.marks[node].is_queued, true) {
-            self.worklist.push(Reverse(node));
+            if self.graph.inputs(node).len() > WIDE_MERGE {
+                self.deferred.push(node)
+            } else {
+                self.worklist.push(Reverse(node))
+            }
         }
     }
 
@@ -244,7 +252,7 @@ impl Simplifier {
     }
 
     /// Empties the worklist, then either cuts the decided branches or calls `try_rules`, and so on until a round
-    /// changes nothing. Returns whether one did not.
+    /// changes nothing. Returns whether that came within the limit of rounds.
     fn run_rounds(
         &mut self,
         try_rules: impl Fn(&mut Simplifier),
@@ -254,7 +262,7 @@ impl Simplifier {
             self.graph.ids().for_each(|node| self.enqueue_if_unused(node));
         }
         let mut drain = |s: &mut Simplifier| {
-            while let Some(node) = next(&mut s.worklist) {
+            while let Some(node) = next(&mut s.worklist).or_else(|| s.deferred.pop()) {
                 s.marks[node].is_queued = false;
                 if s.narrow(node) {
                     s.enqueue_users(node);
@@ -375,11 +383,8 @@ impl Simplifier {
     }
 
     fn enqueue_users(&mut self, node: NodeId) {
-        for Use { user, .. } in self.graph.uses(node) {
-            if !std::mem::replace(&mut self.marks[user].is_queued, true) {
-                self.worklist.push(Reverse(user));
-            }
-        }
+        let users: SmallVec<[NodeId; 16]> = self.graph.uses(node).map(|used| used.user).collect();
+        users.into_iter().for_each(|user| self.enqueue(user));
     }
 
     fn enqueue_if_unused(&mut self, node: NodeId) {

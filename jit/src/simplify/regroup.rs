@@ -68,16 +68,17 @@ fn time_of(graph: &Graph, times: &IdVec<NodeId, Time>, node: NodeId) -> Time {
 /// Whether `value` needs `phi` within one iteration. When that is too much work to find out, it is taken to.
 fn is_computed_from(graph: &Graph, value: NodeId, phi: NodeId) -> bool {
     let (mut found, mut searched) = (vec![value], 0);
-    while let Some(&node) = found.get(searched).filter(|_| found.len() < MAX_RECURRENCE_SEARCH) {
+    while let Some(&node) = found.get(searched) {
         let is_in_iteration = graph.position(node) >= graph.position(phi) && !graph.is_loop_phi(node);
         for &input in graph.inputs(node).iter().filter(|&&input| is_in_iteration && graph.value_type(input).is_some()) {
-            if !found.contains(&input) {
-                found.push(input);
+            if found.len() == MAX_RECURRENCE_SEARCH {
+                return true;
             }
+            found.extend((!found.contains(&input)).then_some(input));
         }
         searched += 1;
     }
-    searched < found.len() || found.contains(&phi)
+    found.contains(&phi)
 }
 
 /// Whether `node` is only a step towards a larger result of `op`.

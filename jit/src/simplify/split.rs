@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::Simplifier;
 use crate::graph::{Facts, Graph, NodeId, Op};
 use crate::operator::Type;
-use crate::tuning::{MAX_FLATTENED_INPUTS, MAX_SPLIT_DEPTH};
+use crate::tuning::{MAX_SEARCHED_USERS, MAX_SPLIT_DEPTH, WIDE_MERGE};
 
 /// `phi(1, 2) * 8` → `phi(8, 16)`, when nothing else needs the phi.
 pub fn split_operation(s: &mut Simplifier, phi: NodeId) -> Option<NodeId> {
@@ -32,16 +32,28 @@ pub fn split_operation(s: &mut Simplifier, phi: NodeId) -> Option<NodeId> {
 ///
 /// The switch would have had to predict `c` anyway. If it is not threaded after all, the diamond can collapse again.
 pub fn split_choice(s: &mut Simplifier, phi: NodeId) -> Option<NodeId> {
-    let (graph, region) = (&s.graph, s.graph.input(phi, 0));
-    let arity = graph.inputs(region).len();
-    if graph.op(region) != Op::Region || graph.value_type(phi) != Some(Type::I32) || arity >= 2 * MAX_FLATTENED_INPUTS {
+    let region = s.graph.input(phi, 0);
+    let arity = s.graph.inputs(region).len();
+    let choice_at = |graph: &Graph, position: usize| {
+        Choice::of(graph, graph.input(phi, position + 1)).filter(|_| graph.inputs(region).len() < WIDE_MERGE)
+    };
+    let is_candidate = s.graph.op(region) == Op::Region && s.graph.value_type(phi) == Some(Type::I32);
+    if !is_candidate
+        || (0..arity).all(|position| choice_at(&s.graph, position).is_none())
+        || !selects_switch_arm(&s.graph, phi)
+    {
         return None;
     }
-    let (position, choice) =
-        (0..arity).find_map(|position| Some((position, Choice::of(graph, graph.input(phi, position + 1))?)))?;
-    if !selects_switch_arm(graph, phi, MAX_SPLIT_DEPTH) {
-        return None;
+    for position in 0..arity {
+        if let Some(choice) = choice_at(&s.graph, position) {
+            branch_on_input(s, phi, position, choice);
+        }
     }
+    Some(phi)
+}
+
+fn branch_on_input(s: &mut Simplifier, phi: NodeId, position: usize, choice: Choice) {
+    let region = s.graph.input(phi, 0);
     s.graph.continue_from(s.graph.input(region, position));
     let edges = s.fork(s.graph.input(region, position), choice.condition, choice.probability);
     let values = choice.values.map(|bits| s.constant(Type::I32, bits));
@@ -57,7 +69,6 @@ pub fn split_choice(s: &mut Simplifier, phi: NodeId) -> Option<NodeId> {
         inputs.push(if_false);
         s.set_inputs(node, &inputs);
     }
-    Some(phi)
 }
 
 /// A value that is one of two constants.
@@ -97,14 +108,18 @@ impl Choice {
     }
 }
 
-/// Whether `value` becomes the index of a switch, by way of at most `depth` phis and additions of constants.
-fn selects_switch_arm(graph: &Graph, value: NodeId, depth: usize) -> bool {
-    graph.value_users(value).take(MAX_FLATTENED_INPUTS).any(|user| match graph.op(user) {
-        Op::Switch(_) => true,
-        op => {
-            (op == Op::Phi || graph.split_offset(user).0 == Some(value))
-                && depth > 0
-                && selects_switch_arm(graph, user, depth - 1)
+/// Whether `phi` becomes the index of a switch, by way of a few other phis and additions of constants.
+fn selects_switch_arm(graph: &Graph, phi: NodeId) -> bool {
+    let (mut values, mut searched) = (SmallVec::<[NodeId; 8]>::from_elem(phi, 1), 0);
+    while let Some(&value) = values.get(searched).filter(|_| searched <= 2 * MAX_SPLIT_DEPTH) {
+        for user in graph.value_users(value).take(MAX_SEARCHED_USERS) {
+            match graph.op(user) {
+                Op::Switch(_) => return true,
+                _ if values.contains(&user) => {}
+                op => values.extend((op == Op::Phi || graph.split_offset(user).0 == Some(value)).then_some(user)),
+            }
         }
-    })
+        searched += 1;
+    }
+    false
 }

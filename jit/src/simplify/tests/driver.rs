@@ -14,6 +14,8 @@ fn a_counter_gets_a_range_only_if_it_cannot_pass_its_limit() {
     assert_eq!(counter("#400 ne"), (0, 396, 3));
     assert_eq!(counter("#402 ne"), anything);
     assert_eq!(counter("#400 lt_u"), (0, 399, 3));
+    assert_eq!(counter("#400 le_s"), (0, 400, 3));
+    assert_eq!(counter("#0x7ffffffc le_s"), anything);
     assert_eq!(counter("b lt_s"), anything);
 }
 

@@ -22,6 +22,7 @@ cases! {
         rewrites "p q f32.add #1F f32.mul" => "FAdd(p, q)";
         rewrites "u f64.sqrt #0D f64.sub" => "Sqrt(u)";
         rewrites "p f32.sqrt q f32.ceil c select #-0F f32.add" => "Select(c, Sqrt(p), Ceil(q))";
+        rewrites "a f32.convert_i32_s #0F f32.add" => "ConvertS(a)";
         leaves "p #1F f32.mul" => "FMul(p, 1.0)";
         leaves "p f32.neg #1F f32.mul" => "FMul(Neg(p), 1.0)";
         leaves "p q f32.copysign #1F f32.mul" => "FMul(Copysign(p, q), 1.0)";

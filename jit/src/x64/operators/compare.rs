@@ -108,11 +108,21 @@ pub fn blend(
 /// Sets all the bits of the scratch register's first lane if `condition` holds, and otherwise clears them.
 fn compare_into_mask(asm: &mut Assembler, condition: Condition, ty: Type, left: Reg, right: Source) {
     use Condition::*;
-    // In the order of their encodings, where number 11 is "never".
-    let predicates =
-        [FEq, FLt, FLe, FUnordered, FNe, FNotLt, FNotLe, FOrdered, FNotApart, FNotGe, FNotGt, Eq, FApart, FGe, FGt];
+    // A predicate's negation differs from it in this bit.
+    const NEGATED: u8 = 4;
+    let plain = |condition| match condition {
+        FEq => Some(0),
+        FLt => Some(1),
+        FLe => Some(2),
+        FUnordered => Some(3),
+        FNotApart => Some(8),
+        FNotGe => Some(9),
+        FNotGt => Some(10),
+        _ => None,
+    };
+    let predicate = plain(condition).or_else(|| Some(plain(condition.negated())? | NEGATED));
     asm.op3(forms::VCMP, ty, FLOAT_SCRATCH, left, right);
-    asm.imm8(predicates.iter().position(|&predicate| predicate == condition).expect("it compares floats") as u8);
+    asm.imm8(predicate.expect("the condition compares floats"));
 }
 
 /// `result = cc ? if_true : if_false`. An operand in memory may or may not be read, and is not addressed by `result`.
