@@ -22,6 +22,15 @@ pub fn test_boolean(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
     }
 }
 
+/// `x + 3 == 5` → `x == 2`, when nothing else needs the sum. An order would not survive the sum's wrapping.
+pub fn compare_without_offset(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
+    let (condition, [sum, limit]) = s.graph.comparison(node)?;
+    let ((x, offset), limit) = (s.graph.with_constant(sum, BinaryOp::Add)?, s.graph.constant(limit)?);
+    s.graph.sole_user(sum).filter(|_| matches!(condition, Condition::Eq | Condition::Ne))?;
+    let limit = s.constant(s.graph.ty(x), limit.wrapping_sub(offset));
+    Some(s.compare(condition, x, limit))
+}
+
 /// `(a < b) ^ 1` → `a >= b`
 pub fn invert_comparison(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
     let (tested, _) = s.graph.with_constant(node, BinaryOp::Xor).filter(|&(_, bits)| bits == 1)?;

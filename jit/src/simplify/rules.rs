@@ -85,6 +85,7 @@ pub fn global(op: Op) -> &'static [Rule] {
         Op::Loop { .. } => rules![control::remove_empty_loop],
         Op::Phi => rules![phi::sink_conversion],
         Op::Unary(Unary::ZERO_EXTEND) => rules![bits::undo_extension],
+        Op::Compare(..) => rules![comparison::compare_without_offset],
         Op::Select(_) => rules![choice::clip_after_converting],
         Op::Load(_) => rules![
             memory::look_past_store,

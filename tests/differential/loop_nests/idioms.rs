@@ -20,6 +20,7 @@ const BITS: &[&str] = &[
     "(or (shr_u x y) (shl x (sub 0 y)))",
     "(shr_u (shl x k) k)",
     "(shr_s (shl x k) k)",
+    "(? (eq (add x small) small) y z)",
     "(shl (shr_u x k) k)",
     "(shl (shl x k) small)",
     "(shr_s (shr_s x k) small)",

@@ -13,6 +13,11 @@ cases! {
         leaves "a #2 and #0 ne" => "Ne(And(a, 2), 0)";
         leaves "m #1L i64.and #0L i64.ne" => "Ne(And(m, 1), 0)";
     }
+    compare_without_offset {
+        rewrites "a #3 add #5 eq" => "Eq(a, 2)";
+        leaves "a #3 add #5 lt_u" => "LtU(Add(a, 3), 5)";
+        leaves "a #3 add local.tee $x #5 ne x sub" => "Sub(Ne(Add(a, 3), 5), Add(a, 3))";
+    }
     invert_comparison {
         rewrites "a b lt_u #1 xor" => "GeU(a, b)";
         rewrites "p q f32.ge #1 xor" => "FNotGe(p, q)";
