@@ -79,6 +79,11 @@ fn unsigned_quotient(s: &mut Simplifier, x: NodeId, divisor: u64) -> NodeId {
     if multiplier <= ty.mask().into() {
         return scaled_product(s, Unsigned, x, multiplier as u64, shift);
     }
+    // Shifting out the divisor's factors of two leaves a dividend that needs less precision.
+    if divisor.is_multiple_of(2) {
+        let shifted = s.binary_with(Shr(Unsigned), x, divisor.trailing_zeros().into());
+        return unsigned_quotient(s, shifted, divisor >> divisor.trailing_zeros());
+    }
     // The multiplier's top bit is worth one more `x`. Halving first keeps that sum from overflowing.
     let high = scaled_product(s, Unsigned, x, multiplier as u64 & ty.mask(), 0);
     let difference = s.binary(Sub, x, high);

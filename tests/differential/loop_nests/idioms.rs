@@ -124,6 +124,7 @@ const FLOATS: &[&str] = &[
     "(min x c)",
     "(max (min x 1) 0)",
     "(? (eq x y) y x)",
+    "(? (eq x (neg x)) (neg x) x)",
     "(? (lt x 0) (neg x) x)",
     "(? (le x 0) (sub 0 x) x)",
     "(? (gt x 0) x (sub 0 x))",

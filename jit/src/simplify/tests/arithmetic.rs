@@ -61,6 +61,7 @@ cases! {
     }
     divide_by_constant {
         rewrites "a #10 div_u" => "Low32(ShrU(Mul(Low32(a), 3435973837), 35));";
+        rewrites "m #14L i64.div_u" => "ShrU(MulHighU(ShrU(m, 1), 5270498306774157605), 1);";
         rewrites "a #8 rem_u" => "And(a, 7);";
         rewrites "a #4 div_s" => "ShrS(Add(a, ShrU(ShrS(a, 31), 30)), 2);";
         rewrites "a load8_u #4 div_s" => "ShrU(Load(a), 2); Load";
