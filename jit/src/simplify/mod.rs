@@ -1,4 +1,4 @@
-//! Iterative global value numbering: the one place where the graph is made simpler.
+//! Iterative global value numbering: the rules that make the graph simpler, and what applies them.
 //!
 //! Each node is given three things, in this order:
 //! 1. its [`Facts`], from those of its inputs; a node that can have only one value becomes that constant;
@@ -26,15 +26,15 @@ mod edit;
 mod float;
 mod memory;
 mod merge;
+mod numbering;
 mod phi;
 mod regroup;
 pub mod rules;
 mod split;
 #[cfg(test)]
 pub mod tests;
+mod worklist;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::hash::BuildHasher;
 
 use dead_control::Decision;
@@ -42,20 +42,13 @@ use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 pub use merge::Row;
 pub use regroup::regroup_chains;
 use rules::RuleSet;
-use smallvec::SmallVec;
+use worklist::Worklist;
 
 use crate::CompileError;
 use crate::graph::{Estimate, Facts, Graph, NodeId, Op};
-use crate::ids::{Id, IdVec};
+use crate::ids::IdVec;
 use crate::operator::{BinaryOp, Condition, Type, Unary};
-use crate::tuning::{LEAST_PROBABILITY, MAX_GRAPH_EDGES, MAX_PHI_NARROWINGS, MAX_ROUNDS, MAX_RULE_NESTING, WIDE_MERGE};
-
-/// Lowest id first, so that a node waits for its inputs.
-type Worklist = BinaryHeap<Reverse<NodeId>>;
-
-fn lowest(worklist: &mut Worklist) -> Option<NodeId> {
-    Some(worklist.pop()?.0)
-}
+use crate::tuning::{LEAST_PROBABILITY, MAX_GRAPH_EDGES, MAX_PHI_NARROWINGS, MAX_RULE_NESTING};
 
 /// Owns the graph while it is built and simplified, and keeps its nodes unique.
 #[derive(Default)]
@@ -203,17 +196,6 @@ impl Simplifier {
         })
     }
 
-    /// Has [`Simplifier::run`] look at `node`.
-    pub fn enqueue(&mut self, node: NodeId) {
-        if !std::mem::replace(&mut self.marks[node].is_queued, true) {
-            if self.graph.inputs(node).len() > WIDE_MERGE {
-                self.deferred.push(node)
-            } else {
-                self.worklist.push(Reverse(node))
-            }
-        }
-    }
-
     /// Notes that `branch` always takes `edge`. The next sweep cuts it, and counts that for `rule`.
     pub fn decide(&mut self, branch: NodeId, edge: u32, rule: &'static str) {
         self.decided.push(Decision { branch, edge, rule });
@@ -223,100 +205,6 @@ impl Simplifier {
     pub fn count(&mut self, rule: &'static str) {
         *self.fired.entry(rule).or_default() += 1;
         self.changes += 1;
-    }
-
-    /// Simplifies until no rule applies, or for as many rounds as are allowed.
-    pub fn run(&mut self) {
-        self.run_in_order(None, lowest);
-    }
-
-    /// Like [`Simplifier::run`], with only the local rules.
-    pub fn run_locally(&mut self) {
-        self.run_rounds(|_| {}, lowest);
-    }
-
-    /// Like [`Simplifier::run`], with `extra` rules.
-    pub fn run_with(&mut self, extra: RuleSet) {
-        self.run_in_order(Some(extra), lowest);
-    }
-
-    /// A rule that looks at users is not woken by a change among them, so each round tries all such rules everywhere.
-    pub fn run_in_order(&mut self, extra: Option<RuleSet>, next: impl FnMut(&mut Worklist) -> Option<NodeId>) {
-        let try_rules = |s: &mut Simplifier| {
-            if s.settled_at != Some(s.changes) {
-                s.try_everywhere(rules::global);
-            }
-            extra.into_iter().for_each(|rules| s.try_everywhere(rules));
-        };
-        self.settled_at = self.run_rounds(try_rules, next).then_some(self.changes);
-    }
-
-    /// Empties the worklist, then either cuts the decided branches or calls `try_rules`, and so on until a round
-    /// changes nothing. Returns whether that came within the limit of rounds.
-    fn run_rounds(
-        &mut self,
-        try_rules: impl Fn(&mut Simplifier),
-        mut next: impl FnMut(&mut Worklist) -> Option<NodeId>,
-    ) -> bool {
-        if self.settled_at.is_none() {
-            self.graph.ids().for_each(|node| self.enqueue_if_unused(node));
-        }
-        let mut drain = |s: &mut Simplifier| {
-            while let Some(node) = next(&mut s.worklist).or_else(|| s.deferred.pop()) {
-                s.marks[node].is_queued = false;
-                if s.narrow(node) {
-                    s.enqueue_users(node);
-                }
-                s.visit(node, rules::local);
-            }
-        };
-        drain(self);
-        for _ in 0..MAX_ROUNDS {
-            let changes = self.changes;
-            if self.decided.is_empty() {
-                try_rules(self);
-            }
-            if !self.decided.is_empty() {
-                dead_control::sweep(self);
-            }
-            drain(self);
-            if self.changes == changes {
-                return true;
-            }
-        }
-        // The graph may be edited in other ways before the next run, which finds these again.
-        for Decision { branch, .. } in std::mem::take(&mut self.decided) {
-            self.enqueue(branch);
-        }
-        false
-    }
-
-    fn try_everywhere(&mut self, rules: RuleSet) {
-        for node in self.graph.ids() {
-            if !rules(self.graph.op(node)).is_empty() {
-                self.visit(node, rules);
-            }
-        }
-    }
-
-    fn visit(&mut self, node: NodeId, rules: RuleSet) {
-        let op = self.graph.op(node);
-        if op == Op::Dead {
-            return;
-        }
-        if !op.is_control() && !self.graph.is_used(node) {
-            return self.kill(node);
-        }
-        self.graph.continue_from(node);
-        let first_new = self.graph.len();
-        match self.rewrite(node, rules).or_else(|| self.identify(node)) {
-            Some(edited) if edited == node => self.enqueue(node),
-            Some(simpler) => self.replace(node, simpler),
-            None => {}
-        }
-        for new in (first_new..self.graph.len()).map(NodeId::new) {
-            if self.marks[new].is_numbered { self.enqueue_if_unused(new) } else { self.enqueue(new) }
-        }
     }
 
     /// Adds to what is known of `node`, and returns whether that was news.
@@ -340,58 +228,5 @@ impl Simplifier {
 
     fn rewrite(&mut self, node: NodeId, rules: RuleSet) -> Option<NodeId> {
         rules(self.graph.op(node)).iter().find_map(|rule| (rule.apply)(self, node).inspect(|_| self.count(rule.name)))
-    }
-
-    fn hash_of(graph: &Graph, hasher: &DefaultHashBuilder, node: NodeId) -> u64 {
-        hasher.hash_one((graph.op(node), graph.inputs(node)))
-    }
-
-    fn find_equal(&self, hash: u64, op: Op, ty: Option<Type>, inputs: &[NodeId]) -> Option<NodeId> {
-        let graph = &self.graph;
-        self.numbering
-            .find(hash, |&other| {
-                graph.op(other) == op && graph.value_type(other) == ty && graph.inputs(other) == inputs
-            })
-            .copied()
-    }
-
-    fn number(&mut self, hash: u64, node: NodeId) {
-        self.marks[node].is_numbered = true;
-        self.numbering.insert_unique(hash, node, |&other| Self::hash_of(&self.graph, &self.hasher, other));
-    }
-
-    /// An existing node that is equal to `node`. If there is none, later ones will find this.
-    fn identify(&mut self, node: NodeId) -> Option<NodeId> {
-        let (op, ty) = (self.graph.op(node), self.graph.value_type(node));
-        if self.marks[node].is_numbered || !(op.floats() || (op == Op::Phi && ty.is_some())) {
-            return None;
-        }
-        let hash = Self::hash_of(&self.graph, &self.hasher, node);
-        let equal = self.find_equal(hash, op, ty, self.graph.inputs(node));
-        if equal.is_none() {
-            self.number(hash, node);
-        }
-        equal
-    }
-
-    /// Must come before any change to a node's inputs.
-    fn unnumber(&mut self, node: NodeId) {
-        if std::mem::take(&mut self.marks[node].is_numbered) {
-            let hash = Self::hash_of(&self.graph, &self.hasher, node);
-            self.numbering.find_entry(hash, |&other| other == node).expect("a numbered node is in the table").remove();
-        }
-    }
-
-    fn enqueue_users(&mut self, node: NodeId) {
-        let users: SmallVec<[NodeId; 16]> = self.graph.uses(node).map(|used| used.user).collect();
-        users.into_iter().for_each(|user| self.enqueue(user));
-    }
-
-    fn enqueue_if_unused(&mut self, node: NodeId) {
-        let op = self.graph.op(node);
-        let may_go = !self.graph.is_used(node) && op != Op::Dead && !op.is_control();
-        if may_go {
-            self.enqueue(node);
-        }
     }
 }
