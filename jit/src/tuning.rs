@@ -123,6 +123,8 @@ pub const MIN_SPARED_LATENCY: u32 = 8;
 /// The most users of a value that are searched for tests of it, and the most operators that are looked through.
 pub const MAX_SEARCHED_USERS: usize = 24;
 pub const MAX_KNOWN_DEPTH: u32 = 2;
+/// The same for a check, whose index has been scaled, added to a base, widened and added to an offset.
+pub const MAX_CHECKED_DEPTH: u32 = 4;
 /// The most blocks over which a load's value is kept for another.
 pub const MAX_REUSE_DISTANCE: u32 = 128;
 /// A larger switch is not searched for what it says of its index.

@@ -76,7 +76,8 @@ impl Known<'_> {
         self.facts_given(value, &self.passed(value), MAX_KNOWN_DEPTH)
     }
 
-    fn outcome_within(self, Test { value, condition, limit }: Test, depth: u32) -> Option<bool> {
+    /// Looks through at most `depth` operators for tests.
+    pub fn outcome_within(self, Test { value, condition, limit }: Test, depth: u32) -> Option<bool> {
         let (ty, passed) = (self.graph.ty(value), self.passed(value));
         let alike = passed.iter().filter(|test| test.limit == limit);
         alike.fold(Outcomes::all(ty), |left, test| left & test.condition.outcomes()).decide(condition).or_else(|| {

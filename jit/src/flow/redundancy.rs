@@ -9,7 +9,7 @@ use crate::ids::IdVec;
 use crate::operator::{Condition, Sign, Trap};
 use crate::schedule::{BlockId, Cfg};
 use crate::simplify::Simplifier;
-use crate::tuning::MAX_REUSE_DISTANCE;
+use crate::tuning::{MAX_CHECKED_DEPTH, MAX_REUSE_DISTANCE};
 
 /// Removing one load makes the tests and loads that depend on it equal to others, so this may take several rounds.
 pub fn remove_redundancy(s: &mut Simplifier) {
@@ -55,7 +55,10 @@ impl Findings {
             for node in graph.chain_from(cfg.blocks[block].head) {
                 match graph.op(node) {
                     Op::If | Op::Switch(_) => findings.decided.extend(known.edge_of(node).map(|edge| (node, edge))),
-                    Op::Check(_) if known.outcome(Test::of(graph, graph.input(node, 1))) == Some(false) => {
+                    Op::Check(_)
+                        if known.outcome_within(Test::of(graph, graph.input(node, 1)), MAX_CHECKED_DEPTH)
+                            == Some(false) =>
+                    {
                         findings.repeated.push((node, Graph::START, "drop_check_by_range"));
                     }
                     Op::Check(Trap::MemoryOutOfBounds) => findings.visit_bounds_check(known, node),
