@@ -7,7 +7,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::rebuild::rebuild;
 use super::versions::{VersionId, Versions};
-use super::{Flow, FlowCache, has_loop_with};
+use super::{Flow, FlowCache};
 use crate::CompileError;
 use crate::graph::{Graph, NodeId, Op};
 use crate::schedule::{BlockId, Cfg};
@@ -27,7 +27,7 @@ struct Loop {
 impl Loop {
     /// The loops of modest size that go round at least this often, inner ones first.
     fn all(graph: &Graph, cfg: &Cfg, trips: f32) -> Vec<Loop> {
-        let is_busy = |&header: &BlockId| graph.trips(cfg.blocks[header].head).is_some_and(|found| found >= trips);
+        let is_busy = |&header: &BlockId| graph.is_loop_with(cfg.blocks[header].head, trips);
         cfg.blocks.ids().rev().filter(is_busy).filter_map(|header| Loop::at(cfg, header)).collect()
     }
 
@@ -88,7 +88,7 @@ impl Loop {
 /// Moves an invariant effect to the loop's entry if it is the first thing there that can be seen, or is a load that
 /// cannot trap. Loads may pass each other: between two writes, any that fails may be the one to be reported.
 pub fn hoist_effects(s: &mut Simplifier, cache: &mut FlowCache) {
-    if !has_loop_with(s, MIN_HOISTING_TRIPS) {
+    if !s.graph.has_loop_with(MIN_HOISTING_TRIPS) {
         return;
     }
     let (mut flow, mut has_hoisted) = (cache.take(s), false);
@@ -182,7 +182,7 @@ fn copy_loops(
     trips: f32,
     plan: impl Fn(&Graph, &Flow, &Loop, &mut Versions) -> Option<f32>,
 ) -> Result<(), CompileError> {
-    if !has_loop_with(s, trips) {
+    if !s.graph.has_loop_with(trips) {
         return Ok(());
     }
     let (graph, flow) = (&s.graph, cache.take(s));

@@ -84,8 +84,3 @@ impl Flow {
 fn rounds(s: &Simplifier) -> usize {
     if s.graph.len() <= MAX_TWICE_SEARCHED_NODES { 2 } else { 1 }
 }
-
-/// Whether any loop of the graph goes round at least this often.
-fn has_loop_with(s: &Simplifier, trips: f32) -> bool {
-    s.graph.ids().any(|node| s.graph.trips(node).is_some_and(|found| found >= trips))
-}

@@ -80,9 +80,14 @@ impl Graph {
         if let Op::Edge { probability, .. } = self.op(edge) { probability.0 } else { 1.0 }
     }
 
-    /// How often `node` runs for each time that it is entered, if it is a loop.
-    pub fn trips(&self, node: NodeId) -> Option<f32> {
-        if let Op::Loop { trips } = self.op(node) { Some(trips.0) } else { None }
+    /// Whether `node` is a loop that goes round at least `trips` times each time that it is entered.
+    pub fn is_loop_with(&self, node: NodeId, trips: f32) -> bool {
+        matches!(self.op(node), Op::Loop { trips: found } if found.0 >= trips)
+    }
+
+    /// Whether any loop goes round at least `trips` times.
+    pub fn has_loop_with(&self, trips: f32) -> bool {
+        self.ids().any(|node| self.is_loop_with(node, trips))
     }
 
     /// The `If` that a loop's back edge comes straight from, if it does, and which of its edges that is.

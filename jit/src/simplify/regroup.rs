@@ -21,10 +21,10 @@ type Time = (u32, u32);
 const HEAD_START: u32 = 32;
 
 pub fn regroup_chains(s: &mut Simplifier) {
-    let mut nodes: Vec<NodeId> = s.graph.ids().filter(|&node| s.graph.op(node) != Op::Dead).collect();
-    if !nodes.iter().any(|&node| s.graph.trips(node).is_some_and(|trips| trips >= MIN_HOISTING_TRIPS)) {
+    if !s.graph.has_loop_with(MIN_HOISTING_TRIPS) {
         return;
     }
+    let mut nodes: Vec<NodeId> = s.graph.ids().filter(|&node| s.graph.op(node) != Op::Dead).collect();
     // This puts nearly every input first. The rest count as ready from the start, which can only spoil the estimate.
     nodes.sort_by_key(|&node| s.graph.position(node));
     let (mut times, mut has_changed) = (IdVec::filled((0, 0), s.graph.len()), false);
@@ -44,9 +44,7 @@ pub fn regroup_chains(s: &mut Simplifier) {
 
 fn time_of(graph: &Graph, times: &IdVec<NodeId, Time>, node: NodeId) -> Time {
     let (op, inputs) = (graph.op(node), graph.inputs(node));
-    if graph.is_loop_phi(node)
-        && graph.value_type(node).is_some()
-        && graph.trips(inputs[0]).is_some_and(|trips| trips >= MIN_HOISTING_TRIPS)
+    if graph.is_loop_phi(node) && graph.value_type(node).is_some() && graph.is_loop_with(inputs[0], MIN_HOISTING_TRIPS)
     {
         let cycles = match inputs[2] {
             next if graph.split_offset(next).0 == Some(node) => 0,
@@ -56,10 +54,14 @@ fn time_of(graph: &Graph, times: &IdVec<NodeId, Time>, node: NodeId) -> Time {
         return (graph.position(inputs[0]), cycles);
     }
     // Control says which loop an effect is in, but nothing waits for it.
-    let time = |(position, &input): (usize, &NodeId)| match graph.trips(input) {
-        Some(trips) if trips >= MIN_HOISTING_TRIPS => (graph.position(input), 0),
-        _ if op.takes_control_at(position) || graph.value_type(input).is_none() => (times[input].0, 0),
-        _ => times[input],
+    let time = |(position, &input): (usize, &NodeId)| {
+        if graph.is_loop_with(input, MIN_HOISTING_TRIPS) {
+            (graph.position(input), 0)
+        } else if op.takes_control_at(position) || graph.value_type(input).is_none() {
+            (times[input].0, 0)
+        } else {
+            times[input]
+        }
     };
     let (level, cycles) = inputs.iter().enumerate().map(time).max().unwrap_or_default();
     (level, cycles.saturating_add(op.latency()))
