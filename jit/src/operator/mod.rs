@@ -17,24 +17,48 @@ pub enum Type {
     F64,
     /// Any reference. Null is zero.
     Ref,
+    /// The operator that uses it says what its lanes are.
+    Vector(VectorWidth),
+}
+
+/// The size of a vector, in bytes. WebAssembly's own are all of the narrowest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum VectorWidth {
+    Bits128 = 16,
+    Bits256 = 32,
 }
 
 impl Type {
+    pub const V128: Type = Type::Vector(VectorWidth::Bits128);
+
+    pub fn is_vector(self) -> bool {
+        matches!(self, Type::Vector(_))
+    }
+
     pub fn is_float(self) -> bool {
         matches!(self, Type::F32 | Type::F64)
     }
 
     pub fn bits(self) -> u32 {
-        if matches!(self, Type::I32 | Type::F32) { 32 } else { 64 }
+        match self {
+            Type::I32 | Type::F32 => 32,
+            Type::I64 | Type::F64 | Type::Ref => 64,
+            Type::Vector(width) => 8 * width as u32,
+        }
     }
 
-    /// All bits of the type set.
+    /// How many words it takes in a frame.
+    pub fn words(self) -> u32 {
+        self.bits().div_ceil(u64::BITS)
+    }
+
+    /// All bits of the type's first word set.
     pub fn mask(self) -> u64 {
-        u64::MAX >> (64 - self.bits())
+        if self.bits() == 32 { u32::MAX.into() } else { u64::MAX }
     }
 
     pub fn sign_bit(self) -> u64 {
-        1 << (self.bits() - 1)
+        self.mask() ^ self.mask() >> 1
     }
 
     /// `bits` read as a signed integer of this width.
@@ -44,8 +68,15 @@ impl Type {
 
     /// A list of just this type.
     pub fn as_slice(self) -> &'static [Type] {
-        static ALL: [Type; 5] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::Ref];
-        std::slice::from_ref(&ALL[self as usize])
+        match self {
+            Type::I32 => &[Type::I32],
+            Type::I64 => &[Type::I64],
+            Type::F32 => &[Type::F32],
+            Type::F64 => &[Type::F64],
+            Type::Ref => &[Type::Ref],
+            Type::Vector(VectorWidth::Bits128) => &[Type::V128],
+            Type::Vector(VectorWidth::Bits256) => &[Type::Vector(VectorWidth::Bits256)],
+        }
     }
 
     /// The float of this type that `bits` are. Every `f32` is exactly an `f64`.

@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 
 use super::{Address, Cc};
 use crate::ids::{Id, IdVec, define_id};
-use crate::operator::Trap;
+use crate::operator::{Trap, VectorWidth};
 
 define_id!(
     /// A place in the code that can be referred to before it is bound.
@@ -98,7 +98,7 @@ pub struct Assembler {
     draft: VecAssembler<X64Relocation>,
     gaps: Vec<(u32, Gap)>,
     labels: IdVec<Label, Option<Position>>,
-    constants: HashMap<u64, Label>,
+    constants: HashMap<(u128, VectorWidth), Label>,
     jump_tables: Vec<(Label, Vec<Label>)>,
     deferred_traps: Vec<(Label, Trap, u32)>,
     traps: Vec<(Position, u32)>,
@@ -184,7 +184,12 @@ impl Assembler {
 
     /// The address of `bits`, padded with zeros to 16 bytes so that vector instructions can read it too.
     pub fn constant(&mut self, bits: u64) -> Address {
-        Address::label(*self.constants.entry(bits).or_insert_with(|| self.labels.push(None)))
+        self.vector_constant(bits.into(), VectorWidth::Bits128)
+    }
+
+    /// The address of a vector that has `bits` in each of its 128-bit parts.
+    pub fn vector_constant(&mut self, bits: u128, width: VectorWidth) -> Address {
+        Address::label(*self.constants.entry((bits, width)).or_insert_with(|| self.labels.push(None)))
     }
 
     /// The address of an array of the addresses of `targets`.
@@ -233,11 +238,11 @@ impl Assembler {
         if !self.constants.is_empty() || !self.jump_tables.is_empty() {
             self.align(16, 15);
         }
-        let mut constants: Vec<(Label, u64)> = self.constants.drain().map(|(bits, label)| (label, bits)).collect();
-        constants.sort_unstable();
-        for (label, bits) in constants {
+        let mut constants: Vec<_> = self.constants.drain().collect();
+        constants.sort_unstable_by_key(|&(_, label)| label);
+        for ((bits, width), label) in constants {
             self.bind(label);
-            dynasm!(self.draft ; .arch x64 ; .u64 bits, 0);
+            self.draft.extend(bits.to_le_bytes().into_iter().cycle().take(width as usize));
         }
         for (label, targets) in std::mem::take(&mut self.jump_tables) {
             self.bind(label);

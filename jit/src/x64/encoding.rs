@@ -62,7 +62,7 @@ impl Assembler {
     fn encode(&mut self, mut form: Form, width: Width, reg: u8, extra: u8, rm: Source) {
         let mut w = 0;
         match form.widening {
-            _ if width == Width::W32 => {}
+            _ if width != Width::W64 => {}
             Widening::Bit => w = 1,
             Widening::Prefix(prefix) => form.prefix = prefix,
             Widening::NextOpcode => form.opcode += 1,
@@ -82,7 +82,7 @@ impl Assembler {
         };
         let rxb = (reg >> 3) << 2 | (index >> 3) << 1 | base >> 3;
         if form.vex {
-            self.vex_prefix(form, w, rxb, extra);
+            self.vex_prefix(form, w, rxb, extra, width);
         } else {
             // Without REX, byte registers 4 to 7 would mean ah, ch, dh and bh.
             let needs_rex = (form.bytes.0 && reg >= 4) || (form.bytes.1 && matches!(rm, Source::Reg(_)) && base >= 4);
@@ -113,8 +113,8 @@ impl Assembler {
         }
     }
 
-    fn vex_prefix(&mut self, form: Form, w: u8, rxb: u8, extra: u8) {
-        let tail = (!extra & 15) << 3 | form.prefix as u8;
+    fn vex_prefix(&mut self, form: Form, w: u8, rxb: u8, extra: u8, width: Width) {
+        let tail = (!extra & 15) << 3 | u8::from(width == Width::W256) << 2 | form.prefix as u8;
         if form.map == Map::M0F && w == 0 && rxb & 3 == 0 {
             self.raw().extend([0xc5, (!rxb & 4) << 5 | tail]);
         } else {

@@ -14,7 +14,7 @@ pub enum Class {
 
 impl Class {
     pub fn of(ty: Type) -> Class {
-        if ty.is_float() { Class::Float } else { Class::Int }
+        if ty.is_float() || ty.is_vector() { Class::Float } else { Class::Int }
     }
 
     pub fn registers(self) -> RegSet {
@@ -170,11 +170,18 @@ impl From<Reg> for RegSet {
 pub enum Width {
     W32,
     W64,
+    W128,
+    W256,
 }
 
 impl From<Type> for Width {
     fn from(ty: Type) -> Width {
-        if ty.bits() == 32 { Width::W32 } else { Width::W64 }
+        match ty.bits() {
+            32 => Width::W32,
+            64 => Width::W64,
+            128 => Width::W128,
+            _ => Width::W256,
+        }
     }
 }
 

@@ -73,7 +73,13 @@ impl FuncType {
 }
 
 fn number(ty: &ValType) -> u64 {
-    let ValType::Ref(RefType { nullable, heap }) = ty else { return ty.machine_type() as u64 };
+    let RefType { nullable, heap } = match ty {
+        ValType::I32 => return 0,
+        ValType::I64 => return 1,
+        ValType::F32 => return 2,
+        ValType::F64 => return 3,
+        ValType::Ref(ty) => ty,
+    };
     let heap = match heap {
         HeapType::Func => 1,
         HeapType::Extern => 2,

@@ -124,7 +124,7 @@ fn divide(asm: &mut Assembler, op: BinaryOp, sign: Sign, ty: Type, divisor: Reg)
     });
     match Width::from(ty) {
         Width::W32 => x64!(asm ; cdq),
-        Width::W64 => x64!(asm ; cqo),
+        _ => x64!(asm ; cqo),
     }
     asm.op1(forms::IDIV, ty, divisor);
     asm.bind(done);
