@@ -1,8 +1,9 @@
-//! Runs a generator's cases, seed after seed, and reports the first on which Skerry and Wasmi differ.
+//! Runs a generator's cases, seed after seed, and reports the first on which Skerry and an oracle differ.
 //!
 //! Wrong machine code is as likely to crash or spin as to give a wrong answer. So the cases run in a child process
 //! that announces each seed and mode before it starts on them, and the parent reports the last one that it heard.
 
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Stdio};
@@ -12,18 +13,31 @@ use std::{env, fs, thread};
 
 use skerry::{Engine, Module, Store, TierStats};
 
+use crate::interpreter::Interpreter;
+use crate::proposals;
 use crate::support::guest::Guest;
 use crate::support::mode::{Mode, compiles};
+use crate::support::recording::Oracle;
+use crate::support::rerun;
 use crate::support::value::Call;
-use crate::support::{oracle, rerun};
 
-/// A module in the text format, and the calls to make on one instance of it.
 pub struct Case {
+    /// A module in the text format.
     pub text: String,
+    /// The same program without legacy exceptions, if it has them, since no other engine here runs those.
+    pub standard_text: Option<String>,
+    /// The calls to make on one instance of it.
     pub calls: Vec<Call>,
 }
 
-type Generator = fn(seed: u64) -> Case;
+#[derive(Clone, Copy)]
+pub struct Generator {
+    pub generate: fn(seed: u64) -> Case,
+    /// How many cases to run, unless `SKERRY_FUZZ_SECONDS` asks for a length of time instead.
+    pub usual_cases: u64,
+    /// What it must use in those, beyond `proposals::GENERATED`.
+    pub own_proposals: &'static [&'static str],
+}
 
 const ANNOUNCEMENT: &str = "starting seed ";
 const ALL_AGREE: &str = "all agree";
@@ -31,22 +45,24 @@ const ALL_AGREE: &str = "all agree";
 /// A case takes a fraction of a second, so a child that is silent for this long is in an endless loop.
 const SILENCE_LIMIT: Duration = Duration::from_secs(120);
 
-/// Runs `usual_cases` cases, unless `SKERRY_FUZZ_SECONDS` asks for a length of time instead.
-pub fn run(generate: Generator, usual_cases: u64) {
-    if rerun::is_child() { run_cases(generate, usual_cases) } else { supervise(generate) }
+pub fn run<O: Oracle>(generator: Generator) {
+    if rerun::is_child() { run_cases::<O>(generator) } else { supervise(generator) }
 }
 
 fn setting(name: &str) -> Option<u64> {
     env::var(name).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
 }
 
-fn run_cases(generate: Generator, usual_cases: u64) {
+fn run_cases<O: Oracle>(Generator { generate, usual_cases, own_proposals }: Generator) {
     let first_seed = setting("SKERRY_FUZZ_SEED").unwrap_or(0);
     let deadline = setting("SKERRY_FUZZ_SECONDS").map(|seconds| Instant::now() + Duration::from_secs(seconds));
     let mut runners = Mode::ALL.map(Runner::new);
+    let mut unused: BTreeSet<&str> = proposals::GENERATED.iter().chain(own_proposals).copied().collect();
     let mut cases = 0;
     while cases == 0 || deadline.map_or(cases < usual_cases, |deadline| Instant::now() < deadline) {
-        run_case(generate, first_seed + cases, &mut runners);
+        let seed = first_seed + cases;
+        println!("{ANNOUNCEMENT}{seed} in the generator or the oracle");
+        unused = &unused - &run_case::<O>(generate(seed), seed, &mut runners);
         cases += 1;
     }
 
@@ -57,14 +73,16 @@ fn run_cases(generate: Generator, usual_cases: u64) {
     // A handful of cases, as when one failure is replayed, need not reach every part of the engine.
     if cases >= usual_cases {
         runners.iter().for_each(Runner::assert_tiers_were_exercised);
+        assert!(unused.is_empty(), "no module used {unused:?}");
     }
 }
 
-fn run_case(generate: Generator, seed: u64, runners: &mut [Runner]) {
-    println!("{ANNOUNCEMENT}{seed} in Wasmi");
-    let case = generate(seed);
+/// Returns the proposals that the case used.
+fn run_case<O: Oracle>(case: Case, seed: u64, runners: &mut [Runner]) -> BTreeSet<&'static str> {
     let wasm = wat::parse_str(&case.text).unwrap();
-    let expected = oracle::record(&wasm, case.calls);
+    let standard = case.standard_text.map_or(wasm.clone(), |text| wat::parse_str(text).unwrap());
+    let record = if proposals::is_valid_without(O::LACKS, &standard) { O::record } else { Interpreter::record };
+    let expected = record(&standard, case.calls);
     let check = |engine: &Engine, place: String| {
         println!("{ANNOUNCEMENT}{seed} in {place}");
         let module = Module::new(engine, &wasm).unwrap();
@@ -82,6 +100,7 @@ fn run_case(generate: Generator, seed: u64, runners: &mut [Runner]) {
     let pass = passes[seed as usize % passes.len()];
     let engine = Engine::new(Mode::Eager.config().disable(pass.parse().unwrap())).unwrap();
     assert_eq!(check(&engine, format!("Eager mode without {pass}")).failed, 0);
+    proposals::used_by(&wasm)
 }
 
 /// One mode's engine, and what its tiers have done over the run.
@@ -122,7 +141,7 @@ impl Runner {
     }
 }
 
-fn supervise(generate: Generator) {
+fn supervise(Generator { generate, .. }: Generator) {
     let mut child = rerun::command().stdout(Stdio::piped()).spawn().unwrap();
     let unfinished = listen(&mut child);
     let status = child.wait().unwrap();
@@ -130,7 +149,8 @@ fn supervise(generate: Generator) {
         let test = rerun::test_name();
         let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{test}-{seed}.wat"));
         println!("seed {seed} failed {place} ({status})");
-        println!("replay: SKERRY_FUZZ_SEED={seed} SKERRY_FUZZ_SECONDS=0 cargo test --test differential {test}");
+        let replay = format!("SKERRY_FUZZ_SEED={seed} SKERRY_FUZZ_SECONDS=0 cargo test --test differential {test}");
+        println!("replay in {}: {replay}", env!("CARGO_MANIFEST_DIR"));
         let case = generate(seed);
         let calls: String =
             case.calls.iter().enumerate().map(|(step, call)| format!(";; {step}: {call:?}\n")).collect();

@@ -1,20 +1,26 @@
-//! Skerry, in every mode, against Wasmi: on generated programs, and on every scalar operator.
+//! Skerry, in every mode, against Wasmi: on generated programs, and on every operator.
 
 mod campaign;
 mod folding;
+mod interpreter;
 mod loop_nests;
 mod operators;
-mod scalar;
+mod proposals;
+mod shape;
 mod smith;
 #[path = "../support/mod.rs"]
 pub mod support;
+mod types;
+mod vector_operators;
+
+use support::oracle::Wasmi;
 
 #[test]
 fn wasm_smith_modules() {
-    campaign::run(smith::generate, 150);
+    campaign::run::<Wasmi>(smith::GENERATOR);
 }
 
 #[test]
 fn loop_nest_modules() {
-    campaign::run(loop_nests::generate, 45);
+    campaign::run::<Wasmi>(loop_nests::GENERATOR);
 }

@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
-use crate::scalar::Scalar::{self, F32, F64, I32, I64};
+use crate::types::Type::{self, F32, F64, I32, I64};
 
 pub struct Operator {
     pub name: String,
-    pub operands: Vec<Scalar>,
-    pub result: Scalar,
+    pub operands: Vec<Type>,
+    pub result: Type,
 }
 
 impl Operator {
@@ -19,11 +19,6 @@ impl Operator {
         self.name.contains(".trunc_f")
     }
 
-    /// Whether it only moves bits, so that those of a NaN pass through as they are.
-    pub fn keeps_nan_bits(&self) -> bool {
-        ["abs", "neg", "copysign", "reinterpret"].iter().any(|kind| self.name.contains(kind))
-    }
-
     pub fn apply(&self, operands: &[String]) -> String {
         format!("({} {})", self.name, operands.join(" "))
     }
@@ -32,14 +27,14 @@ impl Operator {
 pub const INTEGER_COMPARISONS: [&str; 10] =
     ["eq", "ne", "lt_s", "lt_u", "gt_s", "gt_u", "le_s", "le_u", "ge_s", "ge_u"];
 
-pub fn comparisons(ty: Scalar) -> &'static [&'static str] {
+pub fn comparisons(ty: Type) -> &'static [&'static str] {
     if ty.is_float() { &["eq", "ne", "lt", "gt", "le", "ge"] } else { &INTEGER_COMPARISONS }
 }
 
 pub static OPERATORS: LazyLock<Vec<Operator>> = LazyLock::new(|| {
     let mut table = Vec::new();
     // Each name begins with `prefix`, the type that the text format files it under.
-    let mut add = |prefix: Scalar, names: &str, operands: &[Scalar], result| {
+    let mut add = |prefix: Type, names: &str, operands: &[Type], result| {
         let operator = |name| Operator { name: format!("{prefix}.{name}"), operands: operands.to_vec(), result };
         table.extend(names.split(' ').map(operator));
     };

@@ -1,5 +1,7 @@
 //! An instance in Skerry, and the check that it takes a list of steps as expected.
 
+use std::collections::BTreeMap;
+
 use skerry::{Error, Extern, Global, Instance, Linker, Memory, Module, Store, Trap, Val};
 
 use super::value::{Call, Value};
@@ -11,22 +13,22 @@ pub type Outcome = Result<Vec<Value>, Trap>;
 pub struct Step {
     pub call: Call,
     pub outcome: Outcome,
-    /// Known only for a step that Wasmi recorded.
+    /// Known only for a step that an oracle recorded.
     pub state: Option<State>,
 }
 
-/// The exported globals, ordered by name, and the exported memory.
-#[derive(Clone)]
+/// The exported globals and memories, by name.
+#[derive(Clone, Default)]
 pub struct State {
-    pub globals: Vec<Value>,
-    pub memory: Vec<u8>,
+    pub globals: BTreeMap<String, Value>,
+    pub memories: BTreeMap<String, Vec<u8>>,
 }
 
 pub struct Guest<T: 'static = ()> {
     pub store: Store<T>,
     pub instance: Instance,
     globals: Vec<(String, Global)>,
-    memory: Option<Memory>,
+    memories: Vec<(String, Memory)>,
 }
 
 impl<T> Guest<T> {
@@ -37,16 +39,15 @@ impl<T> Guest<T> {
     }
 
     pub fn of(mut store: Store<T>, instance: Instance) -> Self {
-        let (mut globals, mut memory) = (Vec::new(), None);
+        let (mut globals, mut memories) = (Vec::new(), Vec::new());
         for (name, export) in instance.exports(&mut store).unwrap() {
             match export {
                 Extern::Global(global) => globals.push((name, global)),
-                Extern::Memory(exported) => memory = Some(exported),
+                Extern::Memory(memory) => memories.push((name, memory)),
                 _ => {}
             }
         }
-        globals.sort_by(|(left, _), (right, _)| left.cmp(right));
-        Guest { store, instance, globals, memory }
+        Guest { store, instance, globals, memories }
     }
 
     pub fn call(&mut self, call: &Call) -> Outcome {
@@ -61,7 +62,7 @@ impl<T> Guest<T> {
     pub fn follow(&mut self, steps: &[Step]) {
         for (index, step) in steps.iter().enumerate() {
             let outcome = match (self.call(&step.call), &step.outcome) {
-                // Wasmi has one trap for every index that is past a table's end, `call_indirect`'s included.
+                // Other engines have one trap for every index that is past a table's end, `call_indirect`'s included.
                 (Err(Trap::UndefinedElement), Err(Trap::TableOutOfBounds)) if step.state.is_some() => {
                     Err(Trap::TableOutOfBounds)
                 }
@@ -76,18 +77,33 @@ impl<T> Guest<T> {
         }
     }
 
-    fn difference_from(&mut self, expected: &State) -> Option<String> {
-        for ((name, global), expected) in self.globals.iter().zip(&expected.globals) {
-            let actual = from_val(&global.get(&mut self.store).unwrap());
-            if actual != *expected {
-                return Some(format!("global {name:?} is {actual:?}, not {expected:?},"));
-            }
-        }
-        let (actual, expected) = (self.memory?.data(&self.store).unwrap(), &expected.memory);
-        (actual != expected).then(|| match actual.iter().zip(expected).position(|(left, right)| left != right) {
-            Some(address) => format!("byte {address} is {:#x}, not {:#x},", actual[address], expected[address]),
-            None => format!("the memory has {} bytes, not {},", actual.len(), expected.len()),
-        })
+    pub fn state(&self) -> State {
+        let globals = self.globals.iter().map(|(name, global)| (name.clone(), self.value_of(global)));
+        let memories = self.memories.iter().map(|(name, memory)| (name.clone(), self.bytes_of(memory).to_vec()));
+        State { globals: globals.collect(), memories: memories.collect() }
+    }
+
+    fn difference_from(&self, state: &State) -> Option<String> {
+        let in_globals = self.globals.iter().filter_map(|(name, global)| {
+            let (actual, expected) = (self.value_of(global), state.globals[name]);
+            (actual != expected).then(|| format!("global {name:?} is {actual:?}, not {expected:?},"))
+        });
+        let in_memories = self.memories.iter().filter_map(|(name, memory)| {
+            let (actual, expected) = (self.bytes_of(memory), &state.memories[name]);
+            (actual != expected).then(|| match actual.iter().zip(expected).position(|(left, right)| left != right) {
+                Some(at) => format!("byte {at} of memory {name:?} is {:#x}, not {:#x},", actual[at], expected[at]),
+                None => format!("memory {name:?} has {} bytes, not {},", actual.len(), expected.len()),
+            })
+        });
+        in_globals.chain(in_memories).next()
+    }
+
+    fn value_of(&self, global: &Global) -> Value {
+        from_val(&global.get(&self.store).unwrap())
+    }
+
+    fn bytes_of(&self, memory: &Memory) -> &[u8] {
+        memory.data(&self.store).unwrap()
     }
 }
 
@@ -103,7 +119,7 @@ fn to_val(value: &Value) -> Val {
         Value::F64(bits) => Val::F64(bits),
         Value::NullFunc => Val::FuncRef(None),
         Value::NullExtern => Val::ExternRef(None),
-        Value::NonNull => panic!("only a null reference can be an argument"),
+        _ => panic!("{value:?} cannot be an argument"),
     }
 }
 

@@ -4,5 +4,6 @@ pub mod guest;
 pub mod mode;
 mod mode_flags;
 pub mod oracle;
+pub mod recording;
 pub mod rerun;
 pub mod value;

@@ -7,10 +7,21 @@ pub enum Value {
     I64(i64),
     F32(u32),
     F64(u64),
+    V128(u128),
     NullFunc,
     NullExtern,
+    NullExn,
     /// A reference that is not null. It has no identity outside its store, so it can only be a result.
     NonNull,
+    /// Comes before an uncaught exception's payload, where a call's results would be.
+    Thrown,
+}
+
+impl Value {
+    /// What a call gives that ends in an uncaught exception.
+    pub fn thrown(payload: impl IntoIterator<Item = Value>) -> Vec<Value> {
+        [Value::Thrown].into_iter().chain(payload).collect()
+    }
 }
 
 impl From<i32> for Value {
@@ -34,6 +45,12 @@ impl From<f32> for Value {
 impl From<f64> for Value {
     fn from(value: f64) -> Value {
         Value::F64(value.to_bits())
+    }
+}
+
+impl From<u128> for Value {
+    fn from(bits: u128) -> Value {
+        Value::V128(bits)
     }
 }
 

@@ -1,17 +1,19 @@
 //! Runs of accesses that may touch the same bytes, and accesses that are only just in bounds or only just out.
 
 use super::function::{Function, get, trace};
-use super::memory::MEMORY_END;
-use crate::scalar::Scalar::{self, I32, I64};
+use super::plan::{MAIN, Memory};
+use crate::types::Type::{self, I32, I64, V128};
 
 const PAGE_BYTES: u32 = 1 << 16;
 
 /// The bytes that an access touches, and as what.
 #[derive(Clone)]
 struct Place {
+    memory: Memory,
+    /// An `i32`, whatever the memory.
     base: String,
     offset: u32,
-    ty: Scalar,
+    ty: Type,
     narrow_bits: Option<u32>,
 }
 
@@ -33,27 +35,29 @@ impl Function<'_> {
     }
 
     fn place(&mut self, base: &str) -> Place {
-        let (ty, offset) = (self.pick(&[I32, I32, I32, I64, I64, Scalar::F32, Scalar::F64]), self.rng.u32(..9));
+        let (ty, offset) = (if self.one_in(3) { self.integer_type() } else { self.any_type() }, self.rng.u32(..9));
         let offset = if self.rng.bool() { offset } else { offset & !3 };
-        Place { base: base.to_owned(), offset, ty, narrow_bits: self.narrow_width(ty) }
+        Place { memory: self.any_memory(), base: base.to_owned(), offset, ty, narrow_bits: self.narrow_width(ty) }
     }
 
-    /// The same place again, or one that abuts it, overlaps it by a byte, or is only nearby.
+    /// The same place again, or one that abuts it, overlaps it by a byte, or is only nearby. A few are in other memories.
     fn neighbour(&mut self, place: &Place) -> Place {
-        let other = self.place(&place.base);
+        let memory = if self.one_in(4) { self.any_memory() } else { place.memory };
+        let other = Place { memory, ..self.place(&place.base) };
         match self.rng.u8(..8) {
-            0..3 => place.clone(),
+            0..3 => Place { memory, ..place.clone() },
             3 | 4 => Place { offset: place.offset, ..other },
             5 => Place { offset: place.offset + place.bytes() - self.rng.u32(..2), ..other },
             _ => other,
         }
     }
 
-    fn address_of(&mut self, Place { base, offset, .. }: &Place) -> String {
+    fn address_of(&mut self, Place { memory, base, offset, .. }: &Place) -> String {
+        let (name, ty, base) = (memory.name, memory.index, memory.widen(base));
         if self.one_in(5) {
-            format!("(i32.add {base} (i32.const {offset}))")
+            format!("{name} ({ty}.add {base} ({ty}.const {offset}))")
         } else {
-            format!("offset={offset} {base}")
+            format!("{name} offset={offset} {base}")
         }
     }
 
@@ -84,7 +88,11 @@ impl Function<'_> {
         }
         operands.rotate_left(self.one_in(3).into());
         let names = ["add", "sub", "mul", "add", "sub", "and", "or", "xor", "shl", "shr_u", "shr_s", "rotl"];
-        let name = self.pick(if ty.is_float() { &names[..3] } else { &names });
+        let name = self.pick(match ty {
+            I32 | I64 => &names,
+            V128 => &names[5..8],
+            _ => &names[..3],
+        });
         let (result, value) = (self.private_local(ty), format!("({ty}.{name} {})", operands.join(" ")));
         code += &self.write(place, &format!("(local.tee {result} {value})"));
         if self.one_in(4) { code + &trace(ty, &get(result)) } else { code }
@@ -95,7 +103,7 @@ impl Function<'_> {
         let base = match self.rng.u8(..12) {
             0..3 => return format!("(i32.const {})", self.rng.u8(..16)),
             3 => {
-                let near_end = format!("(i32.sub {MEMORY_END} (i32.const {}))", self.rng.u8(4..14));
+                let near_end = format!("(i32.sub {} (i32.const {}))", MAIN.end(), self.rng.u8(4..22));
                 format!("(select {near_end} {} {})", self.noise(15), self.trap_condition())
             }
             _ => self.noise(15),
@@ -106,7 +114,15 @@ impl Function<'_> {
     /// A write that may reach `place`, in a way that is not plain from its address.
     fn interference(&mut self, place: &Place) -> String {
         match self.rng.u8(..6) {
-            0 => format!("(memory.fill {} {} (i32.const 6))\n", place.base, self.noise(255)),
+            0 => {
+                let (memory, value) = (place.memory, self.noise(255));
+                format!(
+                    "(memory.fill {} {} {value} ({}.const 6))\n",
+                    memory.name,
+                    memory.widen(&place.base),
+                    memory.index
+                )
+            }
             1 => format!("(call $scribble {})\n", place.base),
             2 | 3 => format!("(if {} (then {}))\n", self.steering_condition(), self.overwrite(place)),
             _ => {
@@ -199,7 +215,7 @@ impl Function<'_> {
         let push = format!("(global.set $stack (local.tee {frame} (i32.sub (global.get $stack) (i32.const {size}))))");
         let mut body = self.accesses(&get(frame), 2);
         if self.rng.bool() {
-            body += &(self.call() + &trace(I64, &format!("(i64.load {})", get(frame))));
+            body += &(self.call() + &trace(I64, &format!("(i64.load $main {})", get(frame))));
         }
         let top = if self.one_in(4) { "(global.get $stack)".to_owned() } else { get(frame) };
         format!("{push}\n{body}(global.set $stack (i32.add {top} (i32.const {size})))\n")

@@ -1,7 +1,8 @@
 //! Calls, direct and through the table. A slot keeps to one family, except that a late round may spoil it.
 
-use super::function::Function;
-use super::{Family, random_types};
+use super::Family;
+use super::function::{Function, number};
+use super::inputs::convert;
 
 /// The table begins with a null and a function that fits no call. The generated functions follow in order.
 pub const FIRST_SLOTS: [&str; 2] = ["(ref.null func)", "(ref.func $misfit)"];
@@ -10,34 +11,62 @@ pub const FIRST_SLOTS: [&str; 2] = ["(ref.null func)", "(ref.func $misfit)"];
 const CALL_COST_LIMIT: u64 = 100_000;
 const HELPER_CALL_COST_LIMIT: u64 = 60;
 
-impl Function<'_> {
+impl<'a> Function<'a> {
     /// Calls an earlier function, at times with values waiting on the operand stack.
     pub fn call(&mut self) -> String {
-        let limit = if self.family.is_helper() { HELPER_CALL_COST_LIMIT } else { CALL_COST_LIMIT };
-        let affordable: Vec<_> = self.callees.iter().filter(|family| family.cost * self.frequency <= limit).collect();
-        if affordable.is_empty() {
-            return self.store();
-        }
-        // Leaning to the later ones makes chains of calls longer.
-        let family = affordable[self.rng.usize(..affordable.len()).max(self.rng.usize(..affordable.len()))];
-        self.cost += family.cost * self.frequency;
-        let waiting = if self.rng.bool() { random_types(self.rng, 3) } else { Vec::new() };
-        let (operands, arguments) = (self.expressions(&waiting, 1), self.expressions(&family.parameters, 1));
-        let call = self.call_member(family, &arguments);
-        format!("{operands} {call}\n{}{}", self.consume(&family.results), self.consume(&waiting))
+        let Some(family) = self.callee(self.frequency, |_| true) else { return self.store() };
+        let call = |this: &mut Self| {
+            let waiting = if this.rng.bool() { this.random_types(3) } else { Vec::new() };
+            let (operands, arguments) = (this.expressions(&waiting, 1), this.expressions(&family.parameters, 1));
+            let call = this.call_member("call", family, &arguments);
+            format!("{operands} {call}\n{}{}", this.consume(&family.results), this.consume(&waiting))
+        };
+        if family.throws { self.throwing(call) } else { call(self) }
     }
 
-    pub fn call_member(&mut self, family: &Family, arguments: &str) -> String {
+    /// Leaves the function from anywhere in it.
+    pub fn leave(&mut self) -> String {
+        self.tail_call().unwrap_or_else(|| format!("(return {})", self.return_values()))
+    }
+
+    /// The last instructions of the function.
+    pub fn ending(&mut self) -> String {
+        self.tail_call().unwrap_or_else(|| self.return_values())
+    }
+
+    fn tail_call(&mut self) -> Option<String> {
+        let (results, is_wanted) = (&self.family.results, self.plan.has_tail_calls && !self.one_in(3));
+        let family = self.callee(1, |family| is_wanted && family.results == *results)?;
+        self.throws |= family.throws;
+        let depth = self.rng.u32(..2);
+        let arguments = self.expressions(&family.parameters, depth);
+        Some(self.call_member("return_call", family, &arguments))
+    }
+
+    /// Chooses an earlier family that is cheap enough to call this many times, and counts that cost.
+    fn callee(&mut self, times: u64, is_wanted: impl Fn(&Family) -> bool) -> Option<&'a Family> {
+        let limit = if self.family.is_helper() { HELPER_CALL_COST_LIMIT } else { CALL_COST_LIMIT };
+        let choices: Vec<_> =
+            self.callees.iter().filter(|family| family.cost * times <= limit && is_wanted(family)).collect();
+        // Leaning to the later ones makes chains of calls longer.
+        let family = choices[self.rng.choice(0..choices.len())?.max(self.rng.usize(..choices.len()))];
+        self.cost += family.cost * times;
+        Some(family)
+    }
+
+    /// `instruction` is `call` or `return_call`, which this may make indirect.
+    pub fn call_member(&mut self, instruction: &str, family: &Family, arguments: &str) -> String {
         if !self.one_in(3) {
-            return format!("(call $f{} {arguments})", self.member(family));
+            return format!("({instruction} $f{} {arguments})", self.member(family));
         }
+        let ty = self.plan.table_index;
         let [usual, other] = [(); 2].map(|()| self.slot(family));
         let mut change = String::new();
         let mut slot = match self.rng.u8(..6) {
             0 => usual.clone(),
             1 => {
                 let choice = format!("(i32.rem_u {} (i32.const {}))", self.noise(255), family.members);
-                format!("(i32.add {choice} (i32.const {}))", FIRST_SLOTS.len() + family.first)
+                format!("({ty}.add {} ({ty}.const {}))", convert(ty, &choice), FIRST_SLOTS.len() + family.first)
             }
             2 => {
                 let pair = format!("(select {usual} {other} {})", self.noise(1));
@@ -46,7 +75,7 @@ impl Function<'_> {
             3 => format!("(select {other} {usual} {})", self.rare_condition()),
             _ => {
                 let write = if self.one_in(4) {
-                    format!("(table.copy {usual} {other} (i32.const 1))")
+                    format!("(table.copy {usual} {other} ({ty}.const 1))")
                 } else {
                     format!("(table.set {usual} (ref.func $f{}))", self.member(family))
                 };
@@ -56,7 +85,10 @@ impl Function<'_> {
         };
         match self.rng.u8(..12) {
             0 => {
-                slot = format!("(select (i32.const {}) {slot} {})", self.pick(&[0, 1, 1000, -1]), self.trap_condition())
+                // The last is the slot of a fitting function, but for a high bit.
+                let wrong =
+                    self.pick(&[0, 1, 1000, -1, 1 << (ty.bits() / 2) | (FIRST_SLOTS.len() + family.first) as i128]);
+                slot = format!("(select {} {slot} {})", number(ty, wrong), self.trap_condition());
             }
             1 => {
                 change +=
@@ -64,7 +96,7 @@ impl Function<'_> {
             }
             _ => {}
         }
-        format!("{change} (call_indirect {} {arguments} {slot})", family.signature())
+        format!("{change} ({instruction}_indirect {} {arguments} {slot})", family.signature())
     }
 
     fn member(&mut self, family: &Family) -> usize {
@@ -72,6 +104,6 @@ impl Function<'_> {
     }
 
     fn slot(&mut self, family: &Family) -> String {
-        format!("(i32.const {})", FIRST_SLOTS.len() + self.member(family))
+        format!("({}.const {})", self.plan.table_index, FIRST_SLOTS.len() + self.member(family))
     }
 }

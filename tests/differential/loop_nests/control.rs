@@ -1,17 +1,16 @@
 //! Statements that branch forward.
 
 use super::function::{Exit, Function};
-use super::random_types;
-use crate::scalar::Scalar::{self, I32};
-use crate::scalar::clause;
+use crate::types::Type::{self, I32};
+use crate::types::clause;
 
 impl Function<'_> {
-    pub fn open_exit(&mut self, label: &str, results: &[Scalar]) {
+    pub fn open_exit(&mut self, label: &str, results: &[Type]) {
         self.exits.push(Exit { label: label.to_owned(), results: results.to_vec(), loop_depth: self.counters.len() });
     }
 
     /// Statements that may branch to `label`, passing it `results`.
-    pub fn statements_within(&mut self, label: &str, results: &[Scalar], most: u32) -> String {
+    pub fn statements_within(&mut self, label: &str, results: &[Type], most: u32) -> String {
         self.open_exit(label, results);
         let code = self.statements(most);
         self.exits.pop();
@@ -27,7 +26,7 @@ impl Function<'_> {
     pub fn late_branch(&mut self) -> String {
         let (condition, ending) = match self.rng.u8(..16) {
             0 => (self.trap_condition(), "(unreachable)".to_owned()),
-            1 => (self.trap_condition(), format!("(return {})", self.return_values())),
+            1 => (self.trap_condition(), self.leave()),
             _ => (self.late_condition(), String::new()),
         };
         format!("(if {condition} (then\n{}{ending}))\n", self.statements(3))
@@ -43,7 +42,7 @@ impl Function<'_> {
 
     /// A block or an `if` that takes values from the operand stack and leaves others.
     pub fn block_with_parameters(&mut self) -> String {
-        let (parameters, results) = (random_types(self.rng, 4), random_types(self.rng, 4));
+        let (parameters, results) = (self.random_types(4), self.random_types(4));
         let (label, arguments) = (self.label(), self.expressions(&parameters, 1));
         let head = format!("{label} {} {}", clause("param", &parameters), clause("result", &results));
         let arm = |this: &mut Self| {
@@ -59,7 +58,7 @@ impl Function<'_> {
 
     /// A `br_table` that passes values to its arms, some of which fall into the next.
     pub fn switch(&mut self) -> String {
-        let (end, carried) = (self.label(), random_types(self.rng, 2));
+        let (end, carried) = (self.label(), self.random_types(2));
         let arms: Vec<String> = (0..self.rng.usize(2..6)).map(|_| self.label()).collect();
         let targets: Vec<String> = (0..self.rng.usize(1..10)).map(|_| self.pick(&arms)).collect();
         let index = match self.rng.u8(..4) {

@@ -2,13 +2,13 @@
 
 use super::function::{Function, get, number, trace};
 use crate::operators::INTEGER_COMPARISONS;
-use crate::scalar::Scalar::{self, I32};
+use crate::types::Type::{self, I32};
 
 const MOST_TRIPS: i128 = 20;
 
 /// The counting of a loop, which may wrap or step over its limit. It starts at one of the `starts` values from `low`.
 struct Count {
-    ty: Scalar,
+    ty: Type,
     low: i128,
     starts: i128,
     step: i128,
@@ -106,7 +106,7 @@ impl Function<'_> {
         let (set, held) = (|value: &str| format!("(local.set {local} {value})"), get(local));
         let condition = match self.rng.u8(..5) {
             0 => "(call $identity (i32.const 0))".to_owned(),
-            1 => "(i32.store (i32.const 40) (i32.const 0)) (i32.load (i32.const 40))".to_owned(),
+            1 => "(i32.store $main (i32.const 40) (i32.const 0)) (i32.load $main (i32.const 40))".to_owned(),
             2 => {
                 let below = format!("(i32.lt_u {held} (i32.const 5))");
                 format!(

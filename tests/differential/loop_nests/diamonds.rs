@@ -1,12 +1,12 @@
 //! Short branches that meet again at once, which may become selects, or merge with the branches around them.
 
 use super::function::{Function, get, number, trace};
-use super::memory::MEMORY_END;
-use crate::scalar::Scalar::{self, I32};
+use super::plan::MAIN;
+use crate::types::Type::{self, I32};
 
 impl Function<'_> {
     /// One of two values, the first if `condition` holds. Either may be evaluated though it is not chosen.
-    pub fn choice(&mut self, ty: Scalar, condition: String, arms: [String; 2]) -> String {
+    pub fn choice(&mut self, ty: Type, condition: String, arms: [String; 2]) -> String {
         let (condition, [then, otherwise]) = self.either_polarity(condition, arms);
         match self.rng.u8(..6) {
             0 | 1 => format!("(select {then} {otherwise} {condition})"),
@@ -22,7 +22,7 @@ impl Function<'_> {
     }
 
     /// The same, but only the chosen one is evaluated.
-    pub fn lazy_choice(&mut self, ty: Scalar, condition: String, arms: [String; 2]) -> String {
+    pub fn lazy_choice(&mut self, ty: Type, condition: String, arms: [String; 2]) -> String {
         let (condition, [then, otherwise]) = self.either_polarity(condition, arms);
         if self.one_in(3) {
             format!("(block (result {ty}) (block (br_if 0 {condition}) (br 1 {otherwise})) {then})")
@@ -58,11 +58,11 @@ impl Function<'_> {
             let address = self.noise(0xfc);
             self.hold(I32, &address, &mut code)
         });
-        let is_first = self.hold(I32, &format!("(i32.le_u (i32.load {p}) (i32.load {q}))"), &mut code);
+        let is_first = self.hold(I32, &format!("(i32.le_u (i32.load $main {p}) (i32.load $main {q}))"), &mut code);
         if self.one_in(4) {
-            code += &format!("(i32.store {p} {})", self.constant(I32));
+            code += &format!("(i32.store $main {p} {})", self.constant(I32));
         }
-        code + &trace(I32, &format!("(i32.load (select {p} {q} {is_first}))"))
+        code + &trace(I32, &format!("(i32.load $main (select {p} {q} {is_first}))"))
     }
 
     /// A branch on two conditions at once, which nearly always goes one way.
@@ -84,8 +84,8 @@ impl Function<'_> {
 
     /// Arms that are empty, or make a few phis, and now and then have an effect.
     fn diamond_of_assignments(&mut self) -> String {
-        let types: Vec<Scalar> = (0..self.rng.u8(..4)).map(|_| self.any_type()).collect();
-        let phis: Vec<(Scalar, usize)> = types.into_iter().map(|ty| (ty, self.variable(ty))).collect();
+        let types: Vec<Type> = (0..self.rng.u8(..4)).map(|_| self.any_type()).collect();
+        let phis: Vec<(Type, usize)> = types.into_iter().map(|ty| (ty, self.variable(ty))).collect();
         let [then, otherwise] = [(); 2].map(|()| {
             let mut arm = String::new();
             for &(ty, local) in &phis {
@@ -110,14 +110,14 @@ impl Function<'_> {
         let (ty, condition, mut code) = (self.any_type(), self.steering_condition(), String::new());
         let is_safe = self.hold(I32, &condition, &mut code);
         let spare = self.pick(&[0, 1, ty.bits() / 8 - 1]);
-        let address = format!("(select {} (i32.sub {MEMORY_END} (i32.const {spare})) {is_safe})", self.noise(255));
+        let address = format!("(select {} (i32.sub {} (i32.const {spare})) {is_safe})", self.noise(255), MAIN.end());
         let address = self.hold(I32, &address, &mut code);
         if spare > 0 && self.rng.bool() {
-            code += &trace(I32, &format!("(i32.load8_u {address})"));
+            code += &trace(I32, &format!("(i32.load8_u $main {address})"));
         }
         let guard = if self.rng.bool() { is_safe } else { format!("(i32.lt_u {address} (i32.const 256))") };
         let otherwise = if self.one_in(3) { self.load(ty, 0) } else { self.expression(ty, 0) };
-        let value = self.lazy_choice(ty, guard, [format!("({ty}.load {address})"), otherwise]);
+        let value = self.lazy_choice(ty, guard, [format!("({ty}.load $main {address})"), otherwise]);
         code + &self.observe(ty, &value)
     }
 

@@ -3,13 +3,13 @@
 use super::function::{Function, get, number};
 use super::{GLOBALS_PER_TYPE, ROUNDS};
 use crate::operators::{INTEGER_COMPARISONS, OPERATORS, Operator};
-use crate::scalar::Scalar::{self, I32, I64};
+use crate::types::Type::{self, I32, I64, V128};
 
 /// One in this many divisions and conversions is left free to trap. More would end most calls early.
 const UNGUARDED_ONE_IN: u32 = 150;
 
 impl Function<'_> {
-    pub fn expression(&mut self, ty: Scalar, depth: u32) -> String {
+    pub fn expression(&mut self, ty: Type, depth: u32) -> String {
         let Some(depth) = depth.checked_sub(1) else { return self.leaf(ty) };
         match self.rng.u8(..20) {
             0..2 => self.leaf(ty),
@@ -21,8 +21,10 @@ impl Function<'_> {
                 format!("(if (result {ty}) {condition} (then {then}) (else {otherwise}))")
             }
             6 => format!("(local.tee {} {})", self.variable(ty), self.expression(ty, depth)),
-            7..9 if !ty.is_float() => self.narrowed(ty, depth).0,
+            7..9 if ty.is_integer() => self.narrowed(ty, depth).0,
             9 if depth > 0 && self.one_in(3) => self.idiom(ty),
+            _ if ty == V128 => self.vector(depth),
+            13 if self.plan.has_vectors => self.vector_operation(ty, depth),
             9..13 => {
                 let names: &[_] = if ty.is_float() { &["add", "sub", "mul"] } else { &["add", "sub", "mul", "xor"] };
                 format!("({ty}.{} {})", self.pick(names), self.expressions(&[ty, ty], depth))
@@ -31,11 +33,11 @@ impl Function<'_> {
         }
     }
 
-    pub fn expressions(&mut self, types: &[Scalar], depth: u32) -> String {
+    pub fn expressions(&mut self, types: &[Type], depth: u32) -> String {
         types.iter().map(|ty| self.expression(*ty, depth)).collect::<Vec<_>>().join(" ")
     }
 
-    fn leaf(&mut self, ty: Scalar) -> String {
+    fn leaf(&mut self, ty: Type) -> String {
         let counters: Vec<_> = self.counters.iter().filter(|counter| counter.ty == ty).copied().collect();
         match self.rng.u8(..20) {
             0..4 => self.constant(ty),
@@ -64,7 +66,7 @@ impl Function<'_> {
     }
 
     /// Neither 0 nor -1.
-    fn safe_divisor(&mut self, ty: Scalar, value: &str) -> String {
+    fn safe_divisor(&mut self, ty: Type, value: &str) -> String {
         if self.rng.bool() {
             return format!("({ty}.or ({ty}.and {value} {}) {})", number(ty, -2), number(ty, 2));
         }
@@ -74,7 +76,7 @@ impl Function<'_> {
     }
 
     /// An integer whose range or bits an analysis can bound, and the two ends of that range.
-    fn narrowed(&mut self, ty: Scalar, depth: u32) -> (String, [i128; 2]) {
+    fn narrowed(&mut self, ty: Type, depth: u32) -> (String, [i128; 2]) {
         let value = self.expression(ty, depth);
         let with = |name: &str, operand: i128| format!("({ty}.{name} {value} {})", number(ty, operand));
         let width = ty.bits();

@@ -2,13 +2,13 @@
 
 use super::function::{Function, get, number, trace};
 use crate::operators::comparisons;
-use crate::scalar::Scalar::{self, I32, I64};
+use crate::types::Type::{self, I32, I64};
 
 /// A local that mostly holds one of four constants, from `low` up.
 #[derive(Clone, Copy)]
 struct Flag {
     local: usize,
-    ty: Scalar,
+    ty: Type,
     low: i128,
 }
 
@@ -78,7 +78,7 @@ impl Function<'_> {
 
     /// Comparisons of one value with bounds that are close together, or with one other value, one inside another.
     pub fn related_tests(&mut self) -> String {
-        let (ty, mut code) = (self.pick(&[I32, I32, I32, I64, I64, Scalar::F32, Scalar::F64]), String::new());
+        let (ty, mut code) = (self.pick(&[I32, I32, I32, I64, I64, Type::F32, Type::F64]), String::new());
         let bound = self.pick(&[0, 0, 5, -1, 1 << (ty.bits() - 1)]);
         let value = format!("(select {} {} {})", self.just_above(ty, bound - 2), self.operand(ty), self.noise(16));
         let value = self.hold(ty, &value, &mut code);

@@ -2,22 +2,31 @@
 
 use fastrand::Rng;
 
+use super::plan::Plan;
 use super::{Family, Kind};
-use crate::scalar::Scalar::{self, I32, I64};
-use crate::scalar::{SCRATCH_LOCALS, clause, constant};
+use crate::types::Type::{self, I32, I64, V128};
+use crate::types::{clause, constant, scratch_locals};
 
 pub struct Function<'a> {
     pub rng: &'a mut Rng,
+    pub plan: &'a Plan,
     pub callees: &'a [Family],
     pub family: &'a Family,
     /// The type of every local, the parameters first.
-    locals: Vec<Scalar>,
+    locals: Vec<Type>,
     /// How many of `locals` any statement may assign to. The later ones steer loops.
     variables: usize,
     /// The counters of the enclosing loops, the innermost last.
     pub counters: Vec<Counter>,
     /// The enclosing blocks that a branch may leave, the innermost last.
     pub exits: Vec<Exit>,
+    /// The `try` blocks whose bodies enclose the code, and the labels of those whose handlers do.
+    pub tries: Vec<OpenTry>,
+    pub handlers: Vec<String>,
+    /// The names of the `exnref` locals. The one that holds what a `try` has caught is named like its label.
+    pub exception_locals: Vec<String>,
+    /// Whether exceptions are meant to leave it.
+    pub throws: bool,
     labels: usize,
     pub statements_left: u32,
     /// At most how often the code now being generated runs in one call, and the limit for that.
@@ -30,7 +39,7 @@ pub struct Function<'a> {
 #[derive(Clone, Copy)]
 pub struct Counter {
     pub local: usize,
-    pub ty: Scalar,
+    pub ty: Type,
     /// A value that it takes late in its loop, if the loop runs that far.
     pub late_value: i128,
     /// Whether it stays so small that it can index memory without a mask.
@@ -40,19 +49,33 @@ pub struct Counter {
 #[derive(Clone)]
 pub struct Exit {
     pub label: String,
-    pub results: Vec<Scalar>,
+    pub results: Vec<Type>,
     /// How many loops enclose the block.
     pub loop_depth: usize,
 }
 
+pub struct OpenTry {
+    /// Only one that has a label can be delegated to.
+    pub label: Option<String>,
+    pub catches_all: bool,
+    pub loop_depth: usize,
+}
+
+pub struct Body {
+    /// The locals and the code.
+    pub text: String,
+    pub cost: u64,
+    pub throws: bool,
+}
+
 impl<'a> Function<'a> {
-    /// Returns the locals and code of a member of `family`, and at most how many statements a call of it runs.
-    pub fn generate(rng: &'a mut Rng, family: &'a Family, callees: &'a [Family]) -> (String, u64) {
+    /// Makes a member of `family`.
+    pub fn generate(rng: &'a mut Rng, plan: &'a Plan, family: &'a Family, callees: &'a [Family]) -> Body {
         let mut locals = family.parameters.clone();
-        for ty in Scalar::ALL {
+        for ty in plan.types() {
             let count = match family.kind {
-                // Twenty of one type are more than there are registers for it.
-                Kind::Nest { .. } => rng.choice([1, 2, 3, 6, 20]).unwrap(),
+                // The largest count is more than there are registers for the type.
+                Kind::Nest { .. } => rng.choice([1, 2, 3, 6, if ty == V128 { 36 } else { 20 }]).unwrap(),
                 _ => usize::from(!locals.contains(&ty) || rng.bool()),
             };
             locals.extend(vec![ty; count]);
@@ -63,12 +86,17 @@ impl<'a> Function<'a> {
         };
         let mut function = Function {
             rng,
+            plan,
             callees,
             family,
             variables: locals.len(),
             locals,
             counters: Vec::new(),
             exits: Vec::new(),
+            tries: Vec::new(),
+            handlers: Vec::new(),
+            exception_locals: Vec::from_iter(plan.keeps_exceptions().then(|| "$kept".to_owned())),
+            throws: false,
             labels: 0,
             statements_left,
             frequency: 1,
@@ -77,7 +105,10 @@ impl<'a> Function<'a> {
         };
         let code = if family.is_helper() { function.helper_body() } else { function.nest_body() };
         let declared = clause("local", &function.locals[family.parameters.len()..]);
-        (format!("{declared} {SCRATCH_LOCALS}\n{code}"), function.cost + 1)
+        let exceptions: String =
+            function.exception_locals.iter().map(|name| format!("(local {name} exnref)")).collect();
+        let text = format!("{declared} {}{exceptions}\n{code}", scratch_locals(&plan.types()));
+        Body { text, cost: function.cost + 1, throws: function.throws }
     }
 
     fn nest_body(&mut self) -> String {
@@ -87,8 +118,8 @@ impl<'a> Function<'a> {
             let value = match self.rng.u8(..8) {
                 0 => continue,
                 1 => self.constant(ty),
-                _ if ty.is_float() => format!("({ty}.convert_i32_s (i32.load16_s (i32.const {})))", local * 8),
-                _ => format!("({ty}.load (i32.const {}))", local * 8),
+                _ if ty.is_float() => format!("({ty}.convert_i32_s (i32.load16_s $main (i32.const {})))", local * 8),
+                _ => format!("({ty}.load $main (i32.const {}))", local * 8),
             };
             code += &format!("(local.set {local} {value})\n");
         }
@@ -96,7 +127,7 @@ impl<'a> Function<'a> {
             code += &if self.can_loop() && self.rng.bool() { self.counted_loop() } else { self.statement() };
         }
         self.cost += self.variables as u64;
-        code + &self.trace_variables() + &self.return_values()
+        code + &self.trace_variables() + &self.ending()
     }
 
     /// Traces most variables, which keeps them live until here. The others die at their last use.
@@ -106,7 +137,12 @@ impl<'a> Function<'a> {
     }
 
     pub fn return_values(&mut self) -> String {
-        self.family.results.iter().map(|ty| ty.canonical(&self.expression(*ty, 1))).collect()
+        self.canonical_values(&self.family.results)
+    }
+
+    /// Values that the host may see.
+    pub fn canonical_values(&mut self, types: &[Type]) -> String {
+        types.iter().map(|ty| ty.canonical(&self.expression(*ty, 1))).collect()
     }
 
     pub fn one_in(&mut self, count: u32) -> bool {
@@ -117,26 +153,30 @@ impl<'a> Function<'a> {
         choices[self.rng.usize(..choices.len())].clone()
     }
 
-    pub fn any_type(&mut self) -> Scalar {
-        self.pick(&[I32, I32, I64, Scalar::F32, Scalar::F64])
+    pub fn any_type(&mut self) -> Type {
+        if self.plan.has_vectors && self.one_in(3) { V128 } else { self.pick(&[I32, I32, I64, Type::F32, Type::F64]) }
     }
 
-    pub fn integer_type(&mut self) -> Scalar {
+    pub fn random_types(&mut self, most: usize) -> Vec<Type> {
+        self.plan.random_types(self.rng, most)
+    }
+
+    pub fn integer_type(&mut self) -> Type {
         self.pick(&[I32, I32, I64])
     }
 
-    pub fn constant(&mut self, ty: Scalar) -> String {
+    pub fn constant(&mut self, ty: Type) -> String {
         constant(ty.random(self.rng))
     }
 
     /// A local that may be assigned to.
-    pub fn variable(&mut self, ty: Scalar) -> usize {
+    pub fn variable(&mut self, ty: Type) -> usize {
         let candidates: Vec<usize> = (0..self.variables).filter(|&local| self.locals[local] == ty).collect();
         self.pick(&candidates)
     }
 
     /// A local that no other code will assign to.
-    pub fn private_local(&mut self, ty: Scalar) -> usize {
+    pub fn private_local(&mut self, ty: Type) -> usize {
         self.locals.push(ty);
         self.locals.len() - 1
     }
@@ -151,18 +191,22 @@ pub fn get(local: usize) -> String {
     format!("(local.get {local})")
 }
 
-pub fn number(ty: Scalar, value: impl Into<i128>) -> String {
+pub fn number(ty: Type, value: impl Into<i128>) -> String {
     constant(ty.number(value.into()))
 }
 
 /// Mixes a value into the global `$trace`, so that a wrong one shows even if the program overwrites it later.
-pub fn trace(ty: Scalar, value: &str) -> String {
+pub fn trace(ty: Type, value: &str) -> String {
     let value = ty.canonical(value);
     let bits = match ty {
         I32 => format!("(i64.extend_i32_u {value})"),
         I64 => value,
-        Scalar::F32 => format!("(i64.extend_i32_u (i32.reinterpret_f32 {value}))"),
-        Scalar::F64 => format!("(i64.reinterpret_f64 {value})"),
+        Type::F32 => format!("(i64.extend_i32_u (i32.reinterpret_f32 {value}))"),
+        Type::F64 => format!("(i64.reinterpret_f64 {value})"),
+        V128 => {
+            let high = "(i64.mul (i64x2.extract_lane 1 (local.get $scratch_v128)) (i64.const 0x9e3779b9))";
+            format!("(i64.add (i64x2.extract_lane 0 (local.tee $scratch_v128 {value})) {high})")
+        }
     };
     format!("(global.set $trace (i64.add (i64.rotl (global.get $trace) (i64.const 7)) {bits}))\n")
 }

@@ -1,7 +1,7 @@
 //! The expressions that an optimizer has rules for, and some that only look as if it could, in `pattern`'s notation.
 
 use super::function::Function;
-use crate::scalar::Scalar::{self, F32, F64, I32, I64};
+use crate::types::Type::{self, F32, F64, I32, I64};
 
 const BITS: &[&str] = &[
     "(and x (xor y -1))",
@@ -164,8 +164,10 @@ const FLOAT_TESTS: &[&str] = &[
 ];
 
 impl Function<'_> {
-    pub fn idiom(&mut self, ty: Scalar) -> String {
+    pub fn idiom(&mut self, ty: Type) -> String {
         let patterns = match (ty, self.rng.u8(..12)) {
+            (Type::V128, _) => return self.vector_idiom(),
+            (I32, 4 | 5) if self.plan.has_vectors => return self.vector_test(),
             (F32, 0..3) => SINGLES,
             (F64, 0) => DOUBLES,
             (F32 | F64, _) => FLOATS,
@@ -186,7 +188,7 @@ impl Function<'_> {
     }
 
     /// A float converted to an integer and held between two bounds.
-    fn clipping(&mut self, ty: Scalar) -> String {
+    fn clipping(&mut self, ty: Type) -> String {
         let subject = self.pick(&[F32, F64]);
         let (low, high) = self.pick(&[(-128, 127), (-128, 127), (0, 255), (-32768, 32767), (1, 31), (-32, -1)]);
         let may_trap = self.one_in(8);
@@ -204,7 +206,7 @@ impl Function<'_> {
     }
 
     /// A long run of one associative operator over operands and constants.
-    fn chain(&mut self, ty: Scalar) -> String {
+    fn chain(&mut self, ty: Type) -> String {
         let names = self.pick::<&[&str]>(&[&["add"], &["add", "sub"], &["xor"], &["and"], &["or"], &["mul"]]);
         let mut pattern = "x".to_owned();
         for _ in 0..self.rng.u8(3..9) {

@@ -2,25 +2,19 @@
 
 use super::function::{Function, get, number};
 use crate::operators::comparisons;
-use crate::scalar::Scalar::{self, I32};
-use crate::support::value::Value;
+use crate::types::Type::{self, I32, V128};
+use crate::types::bits_of;
 
-/// Where the table of edge values lies, above all that the programs index. Each type has a row of 8-byte entries.
+/// Where the table of edge values lies, above all that the programs index. Each type has a row of entries.
 pub const EDGES_ADDRESS: usize = 0xe000;
 const EDGES_PER_TYPE: usize = 32;
-pub const EDGES_BYTES: usize = Scalar::ALL.len() * EDGES_PER_TYPE * 8;
+const ENTRY_BYTES: usize = 16;
+pub const EDGES_BYTES: usize = Type::ALL.len() * EDGES_PER_TYPE * ENTRY_BYTES;
 
 /// That table, as the text of a data segment.
 pub fn edge_table() -> String {
-    let row = |ty: Scalar| ty.edges().into_iter().cycle().take(EDGES_PER_TYPE);
-    let bits = |value| match value {
-        Value::I32(value) => value as u64,
-        Value::I64(value) => value as u64,
-        Value::F32(bits) => bits.into(),
-        Value::F64(bits) => bits,
-        _ => unreachable!("edges are numbers"),
-    };
-    let bytes = Scalar::ALL.into_iter().flat_map(row).map(bits).flat_map(u64::to_le_bytes);
+    let row = |ty: Type| ty.edges().into_iter().cycle().take(EDGES_PER_TYPE);
+    let bytes = Type::ALL.into_iter().flat_map(row).map(bits_of).flat_map(u128::to_le_bytes);
     bytes.map(|byte| format!("\\{byte:02x}")).collect()
 }
 
@@ -36,34 +30,34 @@ impl Function<'_> {
     }
 
     /// One of the four numbers from `low` up.
-    pub fn just_above(&mut self, ty: Scalar, low: i128) -> String {
+    pub fn just_above(&mut self, ty: Type, low: i128) -> String {
         format!("({ty}.add {} {})", convert(ty, &self.noise(3)), number(ty, low))
     }
 
     /// A value that is often an edge of its type, and often equal to another of its kind.
-    pub fn operand(&mut self, ty: Scalar) -> String {
+    pub fn operand(&mut self, ty: Type) -> String {
         match self.rng.u8(..10) {
             0..4 => self.edge(ty),
-            4 => self.just_above(ty, -1),
+            4 if ty != V128 => self.just_above(ty, -1),
             5 => format!("(select {} {} {})", self.edge(ty), self.constant(ty), self.rare_condition()),
             6 => self.load(ty, 0),
             _ => self.expression(ty, 1),
         }
     }
 
-    fn edge(&mut self, ty: Scalar) -> String {
-        let row = EDGES_ADDRESS + ty as usize * EDGES_PER_TYPE * 8;
-        format!("({ty}.load offset={row} {})", self.noise((EDGES_PER_TYPE - 1) * 8))
+    pub fn edge(&mut self, ty: Type) -> String {
+        let row = EDGES_ADDRESS + ty as usize * EDGES_PER_TYPE * ENTRY_BYTES;
+        format!("({ty}.load $main offset={row} {})", self.noise((EDGES_PER_TYPE - 1) * ENTRY_BYTES))
     }
 
     /// Adds to `code` the saving of `value`, and returns an expression that reads it back.
-    pub fn hold(&mut self, ty: Scalar, value: &str, code: &mut String) -> String {
+    pub fn hold(&mut self, ty: Type, value: &str, code: &mut String) -> String {
         let local = self.private_local(ty);
         *code += &format!("(local.set {local} {value})\n");
         get(local)
     }
 
-    pub fn held_operand(&mut self, ty: Scalar, code: &mut String) -> String {
+    pub fn held_operand(&mut self, ty: Type, code: &mut String) -> String {
         let value = self.operand(ty);
         self.hold(ty, &value, code)
     }
@@ -78,10 +72,10 @@ impl Function<'_> {
                 self.noise(mask)
             }
             5 => self.condition(1),
-            _ => {
-                let ty = self.any_type();
-                format!("({ty}.{} {} {})", self.pick(comparisons(ty)), self.operand(ty), self.expression(ty, 0))
-            }
+            _ => match self.any_type() {
+                V128 => self.vector_test(),
+                ty => format!("({ty}.{} {} {})", self.pick(comparisons(ty)), self.operand(ty), self.expression(ty, 0)),
+            },
         }
     }
 
@@ -103,10 +97,10 @@ impl Function<'_> {
 }
 
 /// A small `i32` in another type.
-pub fn convert(ty: Scalar, value: &str) -> String {
+pub fn convert(ty: Type, value: &str) -> String {
     match ty {
         I32 => value.to_owned(),
-        Scalar::I64 => format!("(i64.extend_i32_u {value})"),
+        Type::I64 => format!("(i64.extend_i32_u {value})"),
         _ => format!("({ty}.convert_i32_u {value})"),
     }
 }

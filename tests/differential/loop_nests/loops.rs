@@ -1,12 +1,11 @@
 //! Loops. Each has a counter that nothing else assigns to, so that it ends.
 
 use super::function::{Counter, Function, get, number};
-use super::random_types;
-use crate::scalar::Scalar::{self, I32};
-use crate::scalar::clause;
+use crate::types::Type::{self, I32};
+use crate::types::clause;
 
 /// A counter up to this, times the largest scale, is still an address in the first page.
-pub const LARGEST_INDEX: i128 = 4000;
+const LARGEST_INDEX: i128 = 4000;
 
 /// The three parts of a `for` statement.
 struct Header {
@@ -34,7 +33,7 @@ impl Function<'_> {
         let trips = self.trips();
         let header = self.header(trips);
         let (exit, head, next) = (self.label(), self.label(), self.label());
-        let carried = if self.one_in(4) { random_types(self.rng, 4) } else { Vec::new() };
+        let carried = if self.one_in(4) { self.random_types(4) } else { Vec::new() };
         let arguments = self.expressions(&carried, 1);
 
         self.open_exit(&exit, &carried);
@@ -63,6 +62,14 @@ impl Function<'_> {
     pub fn trips(&mut self) -> u64 {
         let most = self.frequency_limit / self.frequency;
         if self.one_in(3) { self.rng.u64(most / 2..=most) } else { self.rng.u64(2..=most.min(16)) }
+    }
+
+    /// A counter for at most `trips` trips, the code that starts it, and an expression that steps it towards zero.
+    pub fn countdown(&mut self, trips: u64) -> (Counter, String, String) {
+        let local = self.private_local(I32);
+        let counter = Counter { local, ty: I32, late_value: 1, is_index: i128::from(trips) <= LARGEST_INDEX };
+        let step = format!("(local.tee {local} (i32.sub {} (i32.const 1)))", get(local));
+        (counter, format!("(local.set {local} (i32.const {trips}))"), step)
     }
 
     pub fn repeated(&mut self, counter: Counter, trips: u64, body: impl FnOnce(&mut Self) -> String) -> String {
@@ -98,14 +105,14 @@ impl Function<'_> {
             initialize += &format!("(local.set {variable} {})", self.earlier_limit(ty, &limit, trips, step));
             limit = get(variable);
         }
-        let is_index = ty == I32 && low >= 0 && low + span <= LARGEST_INDEX;
+        let is_index = low >= 0 && low + span <= LARGEST_INDEX;
         let counter = Counter { local, ty, late_value: start + self.rng.i128(trips / 2..trips) * step, is_index };
         let advance = format!("({ty}.add {} {})", get(local), number(ty, step));
         Header { counter, initialize, advance, comparison, limit }
     }
 
     /// `limit`, brought forward by up to half of the loop's steps at run time.
-    fn earlier_limit(&mut self, ty: Scalar, limit: &str, trips: i128, step: i128) -> String {
+    fn earlier_limit(&mut self, ty: Type, limit: &str, trips: i128, step: i128) -> String {
         let skipped = format!("({ty}.rem_u {} {})", self.expression(ty, 1), number(ty, trips / 2 + 1));
         format!("({ty}.sub {limit} ({ty}.mul {skipped} {}))", number(ty, step))
     }

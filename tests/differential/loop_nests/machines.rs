@@ -1,20 +1,16 @@
 //! Loops round a `br_table` on a state variable, as a guest's interpreter or Go's control flow has.
 
-use super::function::{Counter, Function, get, trace};
-use super::loops::LARGEST_INDEX;
-use crate::scalar::Scalar::I32;
+use super::function::{Function, get, trace};
+use crate::types::Type::I32;
 
 impl Function<'_> {
     pub fn state_machine(&mut self) -> String {
         let trips = self.trips();
-        let (steps_left, state) = (self.private_local(I32), self.private_local(I32));
+        let ((counter, start, count_down), state) = (self.countdown(trips), self.private_local(I32));
         let (exit, head) = (self.label(), self.label());
         let states: Vec<String> = (0..self.rng.usize(2..7)).map(|_| self.label()).collect();
-        let counter =
-            Counter { local: steps_left, ty: I32, late_value: 1, is_index: i128::from(trips) <= LARGEST_INDEX };
 
         // With the steps counted on the back edges, there may be nothing at all between the header and the table.
-        let count_down = format!("(local.tee {steps_left} (i32.sub {} (i32.const 1)))", get(steps_left));
         let leave = format!("(br_if {exit} (i32.eqz {count_down}))");
         let (at_top, again) = if self.rng.bool() {
             (leave, format!("(br {head})\n"))
@@ -50,7 +46,7 @@ impl Function<'_> {
         });
         uses.push(trace(I32, &get(state)));
         uses.retain(|_| !self.one_in(3));
-        let start = format!("(local.set {steps_left} (i32.const {trips})) (local.set {state} (i32.const 0))");
+        let start = format!("{start} (local.set {state} (i32.const 0))");
         let entry = if self.one_in(3) { self.transition(state, states.len()) } else { String::new() };
         format!("{start} {entry}\n(block {exit} (loop {head} {at_top}\n{body}{again}))\n{}", uses.concat())
     }

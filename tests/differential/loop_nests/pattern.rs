@@ -12,7 +12,7 @@
 
 use super::function::{Function, get, number, trace};
 use crate::operators::{OPERATORS, Operator, comparisons};
-use crate::scalar::Scalar::{self, I32, I64};
+use crate::types::Type::{self, I32, I64};
 
 const OPERANDS: [&str; 3] = ["x", "y", "z"];
 
@@ -65,7 +65,7 @@ fn operator_named(name: &str) -> Option<&'static Operator> {
 
 impl Function<'_> {
     /// An expression of type `result`. Half of them are near misses, and some have an inner value with a second user.
-    pub fn instantiate(&mut self, pattern: &str, subject: Scalar, result: Scalar) -> String {
+    pub fn instantiate(&mut self, pattern: &str, subject: Type, result: Type) -> String {
         let term = Term::parse(&mut { pattern });
         let (flawed, shared) = (self.rng.usize(..2 * term.size()), self.rng.usize(..4 * term.size()));
         let k = if self.one_in(3) { self.pick(&[1, 8, 16, 24, 31]) } else { self.rng.u32(1..subject.bits()) };
@@ -78,20 +78,20 @@ impl Function<'_> {
 
 struct Instance<'f, 'a> {
     function: &'f mut Function<'a>,
-    subject: Scalar,
+    subject: Type,
     k: u32,
     /// How many terms have been written, and which of them are to be wrong and to have a second user.
     terms: usize,
     flawed: usize,
     shared: usize,
     /// The name, type and code of each operand so far.
-    operands: Vec<(String, Scalar, String)>,
+    operands: Vec<(String, Type, String)>,
     before: String,
     after: String,
 }
 
 impl Instance<'_, '_> {
-    fn term(&mut self, term: &Term, ty: Scalar) -> String {
+    fn term(&mut self, term: &Term, ty: Type) -> String {
         let (is_flawed, is_shared) = (self.terms == self.flawed, self.terms == self.shared);
         self.terms += 1;
         let code = match (term.word, &term.operands[..]) {
@@ -121,7 +121,7 @@ impl Instance<'_, '_> {
         format!("(local.tee {local} {code})")
     }
 
-    fn operand(&mut self, name: &str, ty: Scalar) -> String {
+    fn operand(&mut self, name: &str, ty: Type) -> String {
         if let Some((.., code)) = self.operands.iter().find(|known| known.0 == name && known.1 == ty) {
             return code.clone();
         }
@@ -130,7 +130,7 @@ impl Instance<'_, '_> {
         code
     }
 
-    fn constant(&mut self, word: &str, ty: Scalar, is_flawed: bool) -> String {
+    fn constant(&mut self, word: &str, ty: Type, is_flawed: bool) -> String {
         let (k, width) = (i128::from(self.k), i128::from(ty.bits()));
         let value = match word {
             "c" => return self.function.constant(ty),
@@ -152,7 +152,7 @@ impl Instance<'_, '_> {
         number(ty, value + if is_flawed { self.function.pick(&[-1, 1]) } else { 0 })
     }
 
-    fn operation(&mut self, term: &Term, ty: Scalar, is_flawed: bool) -> String {
+    fn operation(&mut self, term: &Term, ty: Type, is_flawed: bool) -> String {
         let mut name = if term.word == "cmp" { self.function.pick(comparisons(self.subject)) } else { term.word };
         let is_test = name == "eqz" || comparisons(self.subject).contains(&name);
         let prefix = if is_test { self.subject } else { ty };

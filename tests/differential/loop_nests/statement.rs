@@ -1,8 +1,9 @@
 //! The choice among statements, and those that do not branch. A statement leaves the operand stack as it found it.
 
+use super::GLOBALS_PER_TYPE;
 use super::function::{Function, get, number, trace};
-use super::{GLOBALS_PER_TYPE, random_types};
-use crate::scalar::Scalar::{self, I64};
+use crate::shape::Shape;
+use crate::types::Type::{self, I64, V128};
 
 impl Function<'_> {
     pub fn statements(&mut self, most: u32) -> String {
@@ -14,13 +15,13 @@ impl Function<'_> {
         self.statements_left = self.statements_left.saturating_sub(1);
         let may_nest = self.statements_left > 0;
         let ty = self.any_type();
-        match self.rng.u8(..90) {
+        match self.rng.u8(..104) {
             0..7 => self.store(),
             7..10 => self.rotation(ty),
             10..13 => trace(ty, &self.expression(ty, 2)),
             13 | 14 => self.global_assignment(ty, 2),
             15 => format!("(drop {})\n", self.expression(ty, 2)),
-            16 => self.bulk_operation(),
+            16 | 82 => self.bulk_operation(),
             17..25 => self.call(),
             25..27 => self.branch_out(),
             27..41 => {
@@ -39,6 +40,8 @@ impl Function<'_> {
             77 if may_nest => self.switch(),
             78 | 79 if may_nest => self.block_with_parameters(),
             80 | 81 if may_nest => self.statements_over_operands(),
+            83..86 if self.plan.has_wide_arithmetic => self.wide_arithmetic(),
+            86..97 if self.plan.has_exceptions() => self.exception_statement(),
             _ => self.assignment(ty),
         }
     }
@@ -47,7 +50,7 @@ impl Function<'_> {
     pub fn small_statement(&mut self) -> String {
         let ty = self.any_type();
         match self.rng.u8(..5) {
-            0 => format!("({ty}.store {} {})\n", self.noise(31), ty.canonical(&self.expression(ty, 0))),
+            0 => format!("({ty}.store $main {} {})\n", self.noise(31), ty.canonical(&self.expression(ty, 0))),
             1 => self.global_assignment(ty, 1),
             2 => trace(ty, &self.expression(ty, 1)),
             _ => self.expression(ty, 1) + &self.consume(&[ty]),
@@ -60,27 +63,43 @@ impl Function<'_> {
     }
 
     /// Makes use of a value, mostly in a way that is sure to show.
-    pub fn observe(&mut self, ty: Scalar, value: &str) -> String {
+    pub fn observe(&mut self, ty: Type, value: &str) -> String {
         if self.one_in(4) { format!("{value}\n{}", self.consume(&[ty])) } else { trace(ty, value) }
     }
 
-    fn global_assignment(&mut self, ty: Scalar, depth: u32) -> String {
+    /// The same for values on the operand stack.
+    pub fn observe_operands(&mut self, types: &[Type]) -> String {
+        let observe = |&ty: &Type| {
+            let variable = self.variable(ty);
+            if self.one_in(3) {
+                self.consume(&[ty])
+            } else {
+                format!("(local.set {variable}) {}", trace(ty, &get(variable)))
+            }
+        };
+        types.iter().rev().map(observe).collect()
+    }
+
+    fn global_assignment(&mut self, ty: Type, depth: u32) -> String {
         let value = ty.canonical(&self.expression(ty, depth));
         format!("(global.set ${ty}_{} {value})\n", self.rng.usize(..GLOBALS_PER_TYPE))
     }
 
-    fn assignment(&mut self, ty: Scalar) -> String {
+    fn assignment(&mut self, ty: Type) -> String {
         let value = self.expression(ty, 3);
         value + "\n" + &self.consume(&[ty])
     }
 
-    /// Pops values into variables. An integer is mostly mixed in, since plain assignments soon leave only 0 and 1.
-    pub fn consume(&mut self, types: &[Scalar]) -> String {
+    /// Pops values into variables. An integer or a vector is mostly mixed in, since plain assignments soon leave only 0 and 1.
+    pub fn consume(&mut self, types: &[Type]) -> String {
         let mut code = String::new();
         for &ty in types.iter().rev() {
             let variable = self.variable(ty);
             if !ty.is_float() && !self.one_in(4) {
-                code += &format!("{} ({ty}.{}) ", get(variable), self.pick(&["add", "sub", "xor"]));
+                let name = self.pick(&["add", "sub", "xor"]);
+                let prefix =
+                    if ty == V128 && name != "xor" { self.pick(&Shape::INTEGERS).to_string() } else { ty.to_string() };
+                code += &format!("{} ({prefix}.{name}) ", get(variable));
             }
             code += &format!("(local.set {variable})\n");
         }
@@ -88,7 +107,7 @@ impl Function<'_> {
     }
 
     /// Passes values round a ring of variables. In a loop this makes a cycle of phis.
-    fn rotation(&mut self, ty: Scalar) -> String {
+    fn rotation(&mut self, ty: Type) -> String {
         let mut ring: Vec<usize> = (0..self.rng.usize(2..6)).map(|_| self.variable(ty)).collect();
         let reads: String = ring.iter().copied().map(get).collect();
         ring.rotate_left(1);
@@ -98,7 +117,7 @@ impl Function<'_> {
 
     /// Leaves values on the operand stack while statements run, which may assign to the locals that they came from.
     fn statements_over_operands(&mut self) -> String {
-        let types = random_types(self.rng, 5);
+        let types = self.random_types(5);
         let depth = self.rng.u32(..2);
         format!("{}\n{}{}", self.expressions(&types, depth), self.statements(3), self.consume(&types))
     }

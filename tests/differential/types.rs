@@ -1,30 +1,36 @@
-//! The four number types: their edge values, and how to write their constants in the text format.
+//! The number and vector types: their edge values, and how to write their constants in the text format.
 
 use std::fmt;
 
 use fastrand::Rng;
 
+use crate::shape::Shape;
 use crate::support::value::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scalar {
+pub enum Type {
     I32,
     I64,
     F32,
     F64,
+    V128,
 }
 
-use Scalar::{F32, F64, I32, I64};
+use Type::{F32, F64, I32, I64, V128};
 
-impl Scalar {
-    pub const ALL: [Scalar; 4] = [I32, I64, F32, F64];
+impl Type {
+    pub const ALL: [Type; 5] = [I32, I64, F32, F64, V128];
+
+    pub fn is_integer(self) -> bool {
+        matches!(self, I32 | I64)
+    }
 
     pub fn is_float(self) -> bool {
         matches!(self, F32 | F64)
     }
 
     pub fn bits(self) -> u32 {
-        if matches!(self, I32 | F32) { 32 } else { 64 }
+        [32, 64, 32, 64, 128][self as usize]
     }
 
     /// The values at which binary operators change their behaviour or their encoding.
@@ -37,24 +43,13 @@ impl Scalar {
             I64 => join(small.map(i64::from), [63, 64, 1 << 31, 0xffff_ffff, 1 << 32, i64::MAX, i64::MIN]),
             F32 => join(floats.map(|x| x as f32), [1, 0x7fc0_0000, 0xffa0_0001, f32::MAX.to_bits()].map(Value::F32)),
             F64 => join(floats, [1, 0x7ff8 << 48, 0xfff4 << 48 | 1, f64::MAX.to_bits()].map(Value::F64)),
+            V128 => {
+                let packed = |shape: Shape| {
+                    Vec::from_iter(shape.lane_edges().chunks(shape.lanes).map(|lanes| shape.pack(lanes)))
+                };
+                Shape::ALL.map(packed).concat()
+            }
         }
-    }
-
-    /// Each power of two that bounds an integer type or a float's precision, with its neighbours, in both signs.
-    /// Conversions and rounding change their behaviour there.
-    pub fn conversion_edges(self) -> Vec<Value> {
-        let powers = [-1, 0, 7, 15, 23, 24, 31, 32, 52, 53, 63, 64].map(|exponent| 2f64.powi(exponent));
-        let around = |x: f64| match self {
-            I32 | I64 => [-1, 0, 1].map(|step| self.number(x as i128 + step)).to_vec(),
-            F32 => join([(x as f32).next_down(), x as f32, (x as f32).next_up()], [x as f32 + 0.5, x as f32 - 1.0]),
-            F64 => join([x.next_down(), x, x.next_up()], [x + 0.5, x - 1.0]),
-        };
-        let mut values: Vec<Value> = powers.into_iter().flat_map(|x| [x, -x]).flat_map(around).collect();
-        if self == I64 {
-            // Just above a tie between two `f32`s: a conversion that rounds twice gets these wrong.
-            values.extend([(1 << 60) + (1 << 36) + 1, i64::MIN + (1 << 39) + 1].map(Value::I64));
-        }
-        values
     }
 
     /// `number` in this type, wrapped or rounded to fit.
@@ -64,6 +59,7 @@ impl Scalar {
             I64 => (number as i64).into(),
             F32 => (number as f32).into(),
             F64 => (number as f64).into(),
+            V128 => (number as u128).into(),
         }
     }
 
@@ -71,12 +67,13 @@ impl Scalar {
     pub fn random(self, rng: &mut Rng) -> Value {
         match rng.u8(..4) {
             0 => rng.choice(self.edges()).unwrap(),
+            _ if self == V128 => rng.choice(Shape::ALL).unwrap().random(rng),
             1 => self.number(rng.i128(-8..40)),
             _ => self.number((rng.i64(..) >> rng.u32(..64)).into()),
         }
     }
 
-    /// Wraps an expression so that any NaN it gives has the same bits in every engine. Needs `SCRATCH_LOCALS`.
+    /// Wraps an expression so that any NaN it gives has the same bits in every engine. Needs `scratch_locals`.
     pub fn canonical(self, expression: &str) -> String {
         if !self.is_float() {
             return expression.to_owned();
@@ -87,16 +84,18 @@ impl Scalar {
     }
 }
 
-pub const SCRATCH_LOCALS: &str = "(local $scratch_f32 f32) (local $scratch_f64 f64)";
+pub fn scratch_locals(types: &[Type]) -> String {
+    types.iter().filter(|ty| !ty.is_integer()).map(|ty| format!("(local $scratch_{ty} {ty})")).collect()
+}
 
-impl fmt::Display for Scalar {
+impl fmt::Display for Type {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(["i32", "i64", "f32", "f64"][*self as usize])
+        formatter.write_str(["i32", "i64", "f32", "f64", "v128"][*self as usize])
     }
 }
 
 /// A clause such as `(param i32 f64)`.
-pub fn clause(keyword: &str, types: &[Scalar]) -> String {
+pub fn clause(keyword: &str, types: &[Type]) -> String {
     format!("({keyword}{})", types.iter().map(|ty| format!(" {ty}")).collect::<String>())
 }
 
@@ -114,11 +113,23 @@ pub fn constant(value: Value) -> String {
         }
         Value::F32(bits) => format!("(f32.const {:?})", f32::from_bits(bits)),
         Value::F64(bits) => format!("(f64.const {:?})", f64::from_bits(bits)),
+        Value::V128(bits) => format!("(v128.const i64x2 {:#x} {:#x})", bits as u64, bits >> 64),
         _ => panic!("{value:?} is not a number"),
     }
 }
 
-fn join(
+pub fn bits_of(value: Value) -> u128 {
+    match value {
+        Value::I32(value) => value as u128,
+        Value::I64(value) => value as u128,
+        Value::F32(bits) => bits.into(),
+        Value::F64(bits) => bits.into(),
+        Value::V128(bits) => bits,
+        _ => panic!("{value:?} is not a number"),
+    }
+}
+
+pub fn join(
     first: impl IntoIterator<Item = impl Into<Value>>,
     second: impl IntoIterator<Item = impl Into<Value>>,
 ) -> Vec<Value> {
