@@ -60,8 +60,14 @@ fn parse_value(text: &str, ty: &ValType) -> Option<Val> {
         ValType::I64 => parse_integer(text, 64).map(|value| Val::I64(value as i64)),
         ValType::F32 => text.parse().ok().map(|value: f32| Val::F32(value.to_bits())),
         ValType::F64 => text.parse().ok().map(|value: f64| Val::F64(value.to_bits())),
+        ValType::V128 => text
+            .strip_prefix("0x")
+            .map_or_else(|| text.parse(), |digits| u128::from_str_radix(digits, 16))
+            .ok()
+            .map(Val::V128),
         ValType::Ref(RefType { nullable: true, heap }) if text == "null" => match heap {
             HeapType::Extern => Some(Val::ExternRef(None)),
+            HeapType::Exn | HeapType::NoExn => Some(Val::ExnRef(None)),
             HeapType::Func | HeapType::Concrete(_) => Some(Val::FuncRef(None)),
             _ => None,
         },
@@ -84,8 +90,11 @@ fn format_value(value: &Val) -> String {
         Val::I64(value) => value.to_string(),
         Val::F32(bits) => f32::from_bits(bits).to_string(),
         Val::F64(bits) => f64::from_bits(bits).to_string(),
-        Val::FuncRef(None) | Val::ExternRef(None) => "null".to_owned(),
+        Val::V128(bits) => format!("{bits:#034x}"),
+        Val::FuncRef(None) | Val::ExternRef(None) | Val::ExnRef(None) => "null".to_owned(),
         Val::FuncRef(Some(_)) => "<funcref>".to_owned(),
         Val::ExternRef(Some(_)) => "<externref>".to_owned(),
+        Val::ExnRef(Some(_)) => "<exnref>".to_owned(),
+        _ => "<reference>".to_owned(),
     }
 }

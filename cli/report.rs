@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 use std::io::{self, Write};
 
 use anyhow::Context;
-use skerry::Trap;
+use skerry::{Exception, Trap};
 use skerry_wasi::ExitStatus;
 
 pub const SUCCESS: u8 = 0;
@@ -69,6 +69,8 @@ pub fn failure(error: &anyhow::Error) -> u8 {
     }
     let (label, status) = if from_engine.and_then(skerry::Error::downcast_ref::<Trap>).is_some() {
         ("trap", TRAP)
+    } else if from_engine.and_then(skerry::Error::downcast_ref::<Exception>).is_some() {
+        ("error", TRAP)
     } else {
         ("error", if error.is::<UsageError>() { USAGE } else { FAILURE })
     };

@@ -1,6 +1,6 @@
 //! What each directive does, and what it takes for it to pass.
 
-use skerry::{LinkError, ModuleError, Trap, Val};
+use skerry::{Exception, LinkError, ModuleError, Trap, Val};
 use wast::{QuoteWat, WastDirective, WastExecute};
 
 use super::values;
@@ -43,8 +43,7 @@ pub fn check(world: &mut World, directive: WastDirective) -> Outcome<()> {
             outcome => outcome,
         },
         WastDirective::AssertException { exec, .. } => {
-            execute(world, exec)?;
-            Err(Stop::Failed("expected an exception, but none was thrown".to_owned()))
+            expect_error::<Exception>(execute(world, exec), "uncaught exception")
         }
         _ => Err(Stop::Failed("this directive is not part of WebAssembly 3.0's scripts".to_owned())),
     }

@@ -11,6 +11,7 @@ pub const STATE: &str = r#"(module
   (global (export "global_f32") f32 (f32.const 666.6))
   (global (export "global_f64") f64 (f64.const 666.6))
   (table (export "table") 10 20 funcref)
+  (table (export "table64") i64 10 20 funcref)
   (memory (export "memory") 1 2))"#;
 
 /// Its functions belong to the host, so that scripts test calls to the host. No script checks what they print.

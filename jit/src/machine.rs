@@ -6,7 +6,7 @@
 
 use std::fmt::Write;
 
-use crate::graph::{Callee, ExitId, SwitchId};
+use crate::graph::{Callee, ExitId, OnThrow, SwitchId, VectorId};
 use crate::ids::{Id, IdVec, Span, define_id};
 use crate::operator::{Access, BinaryOp, Condition, Sign, Trap, Type, Unary};
 use crate::schedule::{BlockId, Cfg};
@@ -25,11 +25,26 @@ define_id!(
     "i"
 );
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Constant {
+    Bits(u64),
+    Vector(VectorId),
+}
+
+impl std::fmt::Display for Constant {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Constant::Bits(bits) => write!(f, "{bits:#x}"),
+            Constant::Vector(id) => write!(f, "{id:?}"),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ValueKind {
     Computed,
     /// No instruction defines it, and it is never stored: it is rebuilt wherever a register lacks it.
-    Constant(u64),
+    Constant(Constant),
     /// What a callee-saved register held on entry, and must hold again on return. Treating that as a value has it
     /// saved only on the paths that need the register.
     Preserved(Reg),
@@ -107,7 +122,7 @@ pub enum Shape {
     Operand,
     Immediate(i32),
     /// From the function's constants.
-    Pooled(u64),
+    Pooled(Constant),
     /// A load that has been folded in.
     Memory(AddressShape),
 }
@@ -164,7 +179,9 @@ pub enum MachineOp {
     /// The two values follow the test's operands.
     Select(Test, Type),
     Check(Test, Trap),
-    Call(Callee),
+    Call(Callee, OnThrow),
+    /// Its operands are the arguments, then the preserved registers.
+    TailCall(Callee),
 
     /// Its operands are the inputs of the successor's phis.
     Jump,
@@ -226,8 +243,8 @@ impl MachineCode {
         Class::of(self.values[value].ty)
     }
 
-    pub fn constant(&self, value: Value) -> Option<u64> {
-        if let ValueKind::Constant(bits) = self.values[value].kind { Some(bits) } else { None }
+    pub fn constant(&self, value: Value) -> Option<Constant> {
+        if let ValueKind::Constant(constant) = self.values[value].kind { Some(constant) } else { None }
     }
 
     /// The code as text. `before` gives lines to put before an instruction, and `place` what follows an operand.
@@ -239,7 +256,8 @@ impl MachineCode {
                 _ = write!(text, "{}  {:?}", before(inst), self.insts[inst].op);
                 for position in self.insts[inst].operands.range() {
                     let Operand { value, role, .. } = self.operands[position];
-                    let name = self.constant(value).map_or_else(|| format!("{value:?}"), |bits| format!("{bits:#x}"));
+                    let name =
+                        self.constant(value).map_or_else(|| format!("{value:?}"), |constant| constant.to_string());
                     _ = write!(text, " {}{name}{}", if role == Role::Def { "=> " } else { "" }, place(position));
                 }
                 text.push('\n');

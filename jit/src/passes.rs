@@ -211,8 +211,8 @@ impl<'a> Compilation<'a> {
     }
 
     fn finished(&self) -> Finished<'_> {
-        let Compilation { request, nodes, schedule, machine, allocation, layout, .. } = self;
-        Finished { request, graph: &nodes.graph, cfg: &schedule.cfg, code: machine, allocation, layout }
+        let Compilation { request, nodes, schedule, machine, demands, allocation, layout, .. } = self;
+        Finished { request, graph: &nodes.graph, cfg: &schedule.cfg, code: machine, demands, allocation, layout }
     }
 
     fn verify(&self, product: Product) -> Result<(), String> {

@@ -1,5 +1,8 @@
 //! The thresholds of tiering and of the compiler's heuristics. None can change a result.
 
+/// Exceptions are not collected before this many words of them have been made.
+pub const MIN_WORDS_BETWEEN_COLLECTIONS: usize = 4096;
+
 // When to compile. Costs are in bytecode instructions interpreted.
 
 /// Interpreting this many instructions takes as long as compiling one.

@@ -3,12 +3,12 @@
 use std::error::Error as StdError;
 use std::fmt;
 
-use crate::{Backtrace, ExternType, Proposal, Trap};
+use crate::{Backtrace, Exception, ExternType, Proposal, Trap};
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Any failure: a [`Trap`], a [`ModuleError`], a [`LinkError`], a misuse of the API, or a host function's own error.
+/// Any failure: a [`Trap`], an [`Exception`], a [`ModuleError`], a [`LinkError`], a misuse of the API, or a host function's own error.
 #[derive(Debug)]
 pub struct Error(Box<Inner>);
 
@@ -62,6 +62,12 @@ impl From<Trap> for Error {
     }
 }
 
+impl From<Exception> for Error {
+    fn from(exception: Exception) -> Self {
+        Self::new(exception)
+    }
+}
+
 impl From<ModuleError> for Error {
     fn from(error: ModuleError) -> Self {
         Self::new(error)
@@ -93,7 +99,7 @@ pub enum ModuleError {
         message: String,
     },
     /// It needs a proposal that Skerry does not have.
-    #[error("the module uses the {0} proposal, which is not supported")]
+    #[error("the module uses the {0} proposal, which is not supported: {advice}", advice = .0.advice)]
     Unsupported(Proposal),
     /// The function with this index moves more values about than the interpreter has room for.
     #[error("function {0} is too large: it needs more than 8,388,608 interpreter steps or stack slots")]

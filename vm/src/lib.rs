@@ -50,8 +50,10 @@ pub use module::{ExportType, ImportType, Module, Proposal};
 pub use runtime::backtrace::{Backtrace, Frame};
 pub use skerry_jit::operator::Trap;
 pub use store::{
-    AsContext, AsContextMut, Extern, ExternRef, Global, Instance, Memory, Store, StoreContext, StoreContextMut, Table,
-    Val,
+    AsContext, AsContextMut, Exception, ExnRef, Extern, ExternRef, Global, Instance, Memory, Store, StoreContext,
+    StoreContextMut, Table, Tag, Val,
 };
 pub use tiering::TierStats;
-pub use types::{ExternType, FuncType, GlobalType, HeapType, MemoryType, Mutability, RefType, TableType, ValType};
+pub use types::{
+    ExternType, FuncType, GlobalType, HeapType, MemoryType, Mutability, RefType, TableType, TagType, ValType,
+};

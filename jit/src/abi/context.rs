@@ -3,6 +3,8 @@
 use std::mem::offset_of;
 use std::sync::atomic::AtomicUsize;
 
+use super::frame::CalleeSaved;
+
 /// Declares a `#[repr(C)]` structure and, for fields that generated code uses, a constant with the offset.
 macro_rules! shared_struct {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $field:ident: $ty:ty $(=> $offset:ident)?,)* }) => {
@@ -19,10 +21,10 @@ macro_rules! shared_struct {
 }
 
 shared_struct! {
-    /// The start of an instance's context. Its globals, tables, memory and functions follow; see [`ContextLayout`].
+    /// The start of an instance's context. Its globals, tables, memories and so on follow; see [`ContextLayout`].
     Context {
         store: *mut StoreHeader => STORE,
-        /// The memory that `gs` points into while this instance runs. Empty if it has none.
+        /// Its first memory, which `gs` points into while it runs. Empty if it has none.
         heap: *mut Extent => HEAP,
         /// The cell whose entry calls a function of another instance or of the host.
         foreign_cell: *const FunctionCell => FOREIGN_CELL,
@@ -44,12 +46,19 @@ shared_struct! {
     StoreHeader {
         /// Where the host's stack stood when the guest was entered.
         host_stack: usize => HOST_STACK,
+        /// Where the guest's stack stood then. Zero outside any call.
+        stack_top: usize,
         /// The lowest guest frame, while Rust runs on the guest's behalf.
         guest_frame: usize => GUEST_FRAME,
         /// The context of the instance that asked Rust to run.
         caller: usize => CALLER,
         /// The image of an interpreted frame, on its way into or out of compiled code.
         frame_image: usize => FRAME_IMAGE,
+        /// The guest's callee-saved registers, while Rust runs.
+        callee_saved: CalleeSaved => CALLEE_SAVED,
+        /// Where an exception lands, and the stack pointer there. The frame and context are in the fields above.
+        landing: usize => LANDING,
+        landing_stack: usize => LANDING_STACK,
     }
 }
 
@@ -84,7 +93,7 @@ shared_struct! {
         type_id: u32 => TYPE_ID,
         /// The function's index in its module, or a host function's position in its store.
         index: u32,
-        /// The number of arguments on the stack.
+        /// The words of arguments on the stack.
         popped_words: u32 => POPPED_WORDS,
         /// The size of the transfer area.
         transfer_words: u32 => TRANSFER_WORDS,

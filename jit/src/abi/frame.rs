@@ -8,12 +8,14 @@
 //!   - 8    profile                 spill slots
 //!   -16    saved step              …
 //!   -24 …  locals, operand stack   …
+//!          saved registers         …
 //!    rsp   transfer area for calls
 //! ```
 //!
 //! Everything from offset 0 upward is the same in both tiers, so one kind of frame can replace the other in place.
 
 use super::WORD;
+use crate::x64::Reg;
 
 /// The caller's frame pointer; zero in the outermost guest frame.
 pub const CALLER_FRAME: i32 = 0;
@@ -25,33 +27,52 @@ pub fn incoming(word: u32) -> i32 {
     2 * WORD + WORD * word as i32
 }
 
-/// This spill slot of a compiled frame.
+/// This spill slot of a compiled frame. A vector also takes those with the next lower numbers.
 pub fn spill_slot(slot: u32) -> i32 {
     -WORD * (slot as i32 + 1)
 }
 
 /// The frame of an interpreted function.
 pub mod interpreted {
-    use super::WORD;
+    use super::{CalleeSaved, WORD};
+    use crate::operator::Type;
 
     /// The address of the function's profile.
     pub const PROFILE: i32 = -WORD;
     /// The step that is making a call.
     pub const SAVED_STEP: i32 = -2 * WORD;
 
-    /// A local, or past the locals a position on the operand stack.
-    pub fn variable(index: u32) -> i32 {
-        SAVED_STEP - WORD * (index as i32 + 1)
+    /// Where one function's frame has the rest.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Layout {
+        pub variables: u32,
+        /// Every variable has room for one of these: a vector if the function has any, and otherwise a word.
+        pub widest: Type,
+        /// A function that catches must put back the callee-saved registers, which the unwound frames have changed.
+        pub saves_registers: bool,
+        pub transfer_words: u32,
     }
 
-    /// Where a variable is in a copy of the frame from the spare word after its `variables` upward.
-    pub fn in_image(index: u32, variables: u32) -> i32 {
-        variable(index) - variable(variables)
-    }
+    impl Layout {
+        /// A local, or past the locals a position on the operand stack.
+        pub fn variable(self, index: u32) -> i32 {
+            SAVED_STEP - WORD * (self.widest.words() * (index + 1)) as i32
+        }
 
-    /// The bytes below the frame pointer. One word is spare, so that locals can be zeroed in pairs.
-    pub fn size(variables: u32, transfer_words: u32) -> i32 {
-        -variable(variables + transfer_words)
+        /// The start of the variables, and of their image. One is spare, so that locals can be zeroed in pairs of words.
+        pub fn lowest_variable(self) -> i32 {
+            self.variable(self.variables)
+        }
+
+        /// Where the [`CalleeSaved`] registers are, if it saves them.
+        pub fn saved_registers(self) -> Option<i32> {
+            self.saves_registers.then(|| self.lowest_variable() - size_of::<CalleeSaved>() as i32)
+        }
+
+        /// The bytes below the frame pointer.
+        pub fn size(self) -> i32 {
+            WORD * self.transfer_words as i32 - self.saved_registers().unwrap_or(self.lowest_variable())
+        }
     }
 }
 
@@ -65,8 +86,27 @@ pub mod foreign {
     pub const CALLEE: i32 = -2 * WORD;
 }
 
-/// The registers as a stub saves them for Rust, indexed by [`Reg::index`](crate::x64::Reg::index).
-pub type SavedRegisters = [u64; 32];
+/// The [callee-saved registers](super::registers::CALLEE_SAVED), in order.
+pub type CalleeSaved = [u64; 5];
+
+/// The registers as a stub saves them for Rust. A general one fills only the low half of its place.
+#[derive(Clone, Copy, Default)]
+#[repr(C, packed(8))]
+pub struct SavedRegisters([u128; Reg::COUNT]);
+
+impl SavedRegisters {
+    pub fn offset(reg: Reg) -> i32 {
+        (size_of::<u128>() * reg.index()) as i32
+    }
+
+    pub fn get(&self, reg: Reg) -> u128 {
+        self.0[reg.index()]
+    }
+
+    pub fn set(&mut self, reg: Reg, bits: u128) {
+        self.0[reg.index()] = bits;
+    }
+}
 
 /// The profile: an array of counters that the interpreter bumps.
 pub mod profile {

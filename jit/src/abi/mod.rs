@@ -4,6 +4,7 @@
 
 pub mod context;
 pub mod convention;
+pub mod exception;
 pub mod frame;
 pub mod registers;
 
@@ -15,6 +16,12 @@ pub const PAGE_SHIFT: u32 = 16;
 
 /// The address space behind an unchecked memory: any 32-bit address plus any 32-bit offset plus the widest access.
 pub const HEAP_RESERVATION: usize = (8 << 30) + (64 << 10);
+
+/// The most that a 64-bit memory can hold. Code checks an index against this, and guard pages do the rest.
+pub const MAX_MEMORY64_SIZE: u64 = 64 << 30;
+
+/// The address space behind a 64-bit memory: the same margin for an offset, after any index that passes the check.
+pub const MEMORY64_RESERVATION: usize = MAX_MEMORY64_SIZE as usize + HEAP_RESERVATION - (4 << 30);
 
 /// The inaccessible bytes below the guest stack.
 pub const STACK_GUARD: usize = 1 << 20;

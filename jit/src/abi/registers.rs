@@ -17,12 +17,12 @@ pub const FLOAT_SCRATCH: Reg = Reg::xmm(15);
 
 /// Where integer and reference arguments go. The first five match System V, so builtins take them in place.
 pub const INT_ARGUMENTS: [Reg; 6] = [Reg::RDI, Reg::RSI, Reg::RDX, Reg::RCX, Reg::R8, Reg::R9];
-/// Where float arguments go.
+/// Where float and vector arguments go.
 pub const FLOAT_ARGUMENTS: [Reg; 8] =
     [Reg::xmm(0), Reg::xmm(1), Reg::xmm(2), Reg::xmm(3), Reg::xmm(4), Reg::xmm(5), Reg::xmm(6), Reg::xmm(7)];
 /// Where a function's first result goes if it is an integer or a reference.
 pub const INT_RESULT: Reg = Reg::RAX;
-/// Where a function's first result goes if it is a float.
+/// Where a function's first result goes if it is a float or a vector.
 pub const FLOAT_RESULT: Reg = Reg::xmm(0);
 
 /// At a call through a [`FunctionCell`](super::context::FunctionCell): that cell.
@@ -32,6 +32,9 @@ pub const CALLEE: Reg = Reg::RAX;
 
 /// After a side exit: where the interpreter goes on.
 pub const RESUME_ADDRESS: Reg = Reg::RDX;
+
+/// After a call that catches: the exception, or zero if there was none.
+pub const EXCEPTION: Reg = Reg::RDX;
 
 /// The registers that a call preserves. The interpreter never touches them, so it need not save them.
 pub const CALLEE_SAVED: RegSet = RegSet::of(&[Reg::RBX, Reg::R11, Reg::R12, Reg::R13, Reg::R14]);
@@ -59,5 +62,7 @@ pub mod interpreter {
     /// Free within a step. None is an operand or result that division fixes.
     pub const INT_TEMPS: [Reg; 4] = [Reg::RSI, Reg::RCX, Reg::RDI, Reg::R8];
     /// Free within a step.
-    pub const FLOAT_TEMPS: [Reg; 2] = [Reg::xmm(1), Reg::xmm(2)];
+    pub const FLOAT_TEMPS: [Reg; 4] = [Reg::xmm(1), Reg::xmm(2), Reg::xmm(3), Reg::xmm(4)];
+    /// For a vector operator's own use.
+    pub const VECTOR_TEMPS: [Reg; 3] = [Reg::xmm(5), Reg::xmm(6), Reg::xmm(7)];
 }

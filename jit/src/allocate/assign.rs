@@ -12,7 +12,7 @@ use super::spills::{self, Edit};
 use super::{Allocation, Demands, Location, Move, Webs};
 use crate::abi::registers::CALLEE_SAVED;
 use crate::ids::IdVec;
-use crate::machine::{Constraint, InstId, MachineCode, MachineOp, Operand, Role, Value, ValueKind};
+use crate::machine::{Constant, Constraint, InstId, MachineCode, MachineOp, Operand, Role, Value, ValueKind};
 use crate::schedule::{BlockId, Cfg};
 use crate::tuning::{
     EVICTION_MARGIN, LIKELY_ACROSS_CALL, PRESERVED_DEMAND, REBUILD_COST, STORE_COST, TOUCHES_FOR_CALLEE_SAVED,
@@ -29,7 +29,7 @@ pub fn allocate(code: &MachineCode, cfg: &Cfg, demands: &Demands, webs: &Webs) -
         preferences: Preferences::new(code, cfg, webs, &demands.after),
         entries: IdVec::filled(RegisterFile::default(), cfg.blocks.len()),
         exits: IdVec::filled(None, cfg.blocks.len()),
-        locations: vec![Location::Constant(0); code.operands.len()],
+        locations: vec![Location::Constant(Constant::Bits(0)); code.operands.len()],
         edits: Vec::new(),
         copy: ParallelCopy::default(),
         file: RegisterFile::default(),
@@ -95,6 +95,10 @@ impl<'a> Allocator<'a> {
 
     pub fn spill(&mut self, value: Value, from: Reg) {
         self.edits.push((self.inst, Edit::Spill { value, from, block: self.block }));
+    }
+
+    pub fn add_copy(&mut self, value: Value, from: Location, to: Location) {
+        self.copy.add(from, to, self.code.values[value].ty);
     }
 
     pub fn resolve_copy(&mut self) {
@@ -209,7 +213,7 @@ impl<'a> Allocator<'a> {
         let mut displaced = self.file.occupied & fixed;
         for (position, operand, after) in self.operands().filter(|(_, operand, _)| operand.is_use()) {
             let Constraint::Fixed(target) = operand.constraint else { continue };
-            self.copy.add(self.locate(&before, operand.value), Location::Reg(target));
+            self.add_copy(operand.value, self.locate(&before, operand.value), Location::Reg(target));
             self.locations[position] = Location::Reg(target);
             let Some(reg) = self.file.find(operand.value) else { continue };
             let is_used_otherwise = || {
@@ -241,7 +245,7 @@ impl<'a> Allocator<'a> {
     /// Moves the value in `reg` to one of the `allowed` registers if that is worthwhile, and otherwise evicts it.
     fn relocate(&mut self, reg: Reg, allowed: RegSet) -> Option<Reg> {
         let (value, wanted) = (self.file.holder(reg), self.wanted[reg.index()]);
-        if matches!(self.code.insts[self.inst].op, MachineOp::Call(_)) && wanted.demand.soon > WORTH_A_REGISTER {
+        if matches!(self.code.insts[self.inst].op, MachineOp::Call(..)) && wanted.demand.soon > WORTH_A_REGISTER {
             self.claim_callee_saved(value, wanted.demand, allowed);
         }
         let refuge = self
@@ -249,7 +253,7 @@ impl<'a> Allocator<'a> {
             .filter(|_| self.code.constant(value).is_none());
         match refuge {
             Some(refuge) => {
-                self.copy.add(Location::Reg(reg), Location::Reg(refuge));
+                self.add_copy(value, Location::Reg(reg), Location::Reg(refuge));
                 self.file.put(refuge, value, self.file.dirty.contains(reg));
                 self.wanted[refuge.index()] = wanted;
                 self.file.release(reg);
@@ -282,8 +286,9 @@ impl<'a> Allocator<'a> {
                 }
                 None => {
                     let reg = self.take_register(value, demand, allowed, RegSet::EMPTY);
-                    self.edits
-                        .push((self.inst, Edit::Move(Move::Copy { from: self.home(value), to: Location::Reg(reg) })));
+                    let load =
+                        Move::Copy { from: self.home(value), to: Location::Reg(reg), ty: self.code.values[value].ty };
+                    self.edits.push((self.inst, Edit::Move(load)));
                     self.occupy(reg, value, false, demand);
                     reg
                 }

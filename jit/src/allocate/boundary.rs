@@ -158,7 +158,7 @@ impl Allocator<'_> {
             }
         }
         for (reg, value) in entry.contents().filter(|&(_, value)| self.code.values[value].block != target) {
-            self.copy.add(self.locate(&exit, value), Location::Reg(reg));
+            self.add_copy(value, self.locate(&exit, value), Location::Reg(reg));
         }
         for (input, phi) in self.code.phi_copies(self.cfg, block).filter(|&(_, phi)| self.demands.of_phi[phi].is_some())
         {
@@ -166,7 +166,7 @@ impl Allocator<'_> {
             match exit.find(input) {
                 Some(reg) if to == self.home(input) && exit.dirty.contains(reg) => self.spill(input, reg),
                 _ if to == self.home(input) => {}
-                _ => self.copy.add(self.locate(&exit, input), to),
+                _ => self.add_copy(phi, self.locate(&exit, input), to),
             }
         }
         self.resolve_copy();

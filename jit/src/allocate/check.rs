@@ -10,13 +10,14 @@ use smallvec::{SmallVec, smallvec};
 use super::{Allocation, Demands, Location, Move};
 use crate::abi::registers::{ALLOCATABLE, FLOAT_SCRATCH};
 use crate::ids::IdVec;
-use crate::machine::{Constraint, InstId, MachineCode, MachineOp, Operand, Role, Value};
+use crate::machine::{Constant, Constraint, InstId, MachineCode, MachineOp, Operand, Role, Value};
+use crate::operator::Type;
 use crate::schedule::{BlockId, Cfg};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Name {
     Value(Value),
-    Bits(u64),
+    Constant(Constant),
 }
 
 type State = HashMap<Location, SmallVec<[Name; 2]>>;
@@ -57,7 +58,7 @@ fn intersect(known: &mut State, arriving: &State) -> bool {
 
 fn read(state: &State, location: Location) -> SmallVec<[Name; 2]> {
     match location {
-        Location::Constant(bits) => smallvec![Name::Bits(bits)],
+        Location::Constant(constant) => smallvec![Name::Constant(constant)],
         _ => state.get(&location).cloned().unwrap_or_default(),
     }
 }
@@ -71,7 +72,15 @@ struct Checker<'a> {
 
 impl Checker<'_> {
     fn name(&self, value: Value) -> Name {
-        self.code.constant(value).map_or(Name::Value(value), Name::Bits)
+        self.code.constant(value).map_or(Name::Value(value), Name::Constant)
+    }
+
+    fn words(&self, name: Name) -> u32 {
+        match name {
+            Name::Value(value) => self.code.values[value].ty.words(),
+            Name::Constant(Constant::Bits(_)) => 1,
+            Name::Constant(Constant::Vector(_)) => Type::V128.words(),
+        }
     }
 
     fn operands(&self, inst: InstId) -> impl Iterator<Item = (Operand, Location)> {
@@ -108,8 +117,17 @@ impl Checker<'_> {
     fn run(&self, inst: InstId, state: &mut State) -> Result<(), String> {
         for &step in &self.allocation.moves[inst] {
             match step {
-                Move::Copy { from, to } => {
-                    state.insert(to, read(state, from));
+                Move::Copy { from, to, ty } => {
+                    let mut names = read(state, from);
+                    names.retain(|name| self.words(*name) <= ty.words());
+                    // A vector in a slot covers those below it.
+                    if let Location::Slot(slot) = to {
+                        (1..ty.words()).for_each(|word| _ = state.remove(&Location::Slot(slot - word)));
+                        if let Some(above) = state.get_mut(&Location::Slot(slot + 1)) {
+                            above.retain(|name| self.words(*name) == 1);
+                        }
+                    }
+                    state.insert(to, names);
                     if !matches!((from, to), (Location::Reg(_), _) | (_, Location::Reg(_))) {
                         state.remove(&Location::Reg(FLOAT_SCRATCH));
                     }
@@ -146,7 +164,7 @@ impl Checker<'_> {
         arriving.retain(|location, names| {
             names.retain(|name| match *name {
                 Name::Value(value) => self.demands.at_entry(to, value).is_some(),
-                Name::Bits(_) => matches!(location, Location::Reg(_)),
+                Name::Constant(_) => matches!(location, Location::Reg(_)),
             });
             !names.is_empty()
         });

@@ -161,7 +161,7 @@ impl Scan<'_> {
             demands.after[position] = self.demand(code.operands[position].value);
         }
         self.distance += 1.0;
-        if let MachineOp::Call(_) = op {
+        if let MachineOp::Call(..) = op {
             (self.distance, self.calls) = (self.distance + CALL_DISTANCE, self.calls + 1);
         }
         for (position, operand) in

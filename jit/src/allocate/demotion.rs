@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 use super::tests::Allocated;
 use super::{Location, Move};
 use crate::ids::IdVec;
-use crate::machine::{InstId, MachineOp, Role, Value};
+use crate::machine::{Constant, InstId, MachineOp, Role, Value};
 use crate::schedule::{BlockId, Cfg};
 use crate::testing::Fixture;
 
@@ -20,7 +20,7 @@ const LONGEST_PATH: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Name {
-    Bits(u64),
+    Constant(Constant),
     /// The value as it was defined at this step of the path.
     Definition(Value, usize),
 }
@@ -44,7 +44,7 @@ impl Allocated {
     }
 
     fn read(&self, variables: &Variables, value: Value, variable: Value) -> Option<Name> {
-        self.code.constant(value).map(Name::Bits).or(variables[variable])
+        self.code.constant(value).map(Name::Constant).or(variables[variable])
     }
 
     /// Runs all of `block` but its phis and its jump, with each value in its `home`.
@@ -99,7 +99,7 @@ impl Allocated {
     fn run_allocated(&self, path: &[BlockId]) -> Trace {
         let (mut trace, mut held) = (Trace::default(), HashMap::new());
         let read = |held: &HashMap<Location, Option<Name>>, location| match location {
-            Location::Constant(bits) => Some(Name::Bits(bits)),
+            Location::Constant(constant) => Some(Name::Constant(constant)),
             _ => held.get(&location).copied().flatten(),
         };
         for (step, inst) in
@@ -107,7 +107,7 @@ impl Allocated {
         {
             for &made in &self.allocation.moves[inst] {
                 match made {
-                    Move::Copy { from, to } => _ = held.insert(to, read(&held, from)),
+                    Move::Copy { from, to, .. } => _ = held.insert(to, read(&held, from)),
                     Move::Swap(a, b) => {
                         let [a, b] = [a, b].map(Location::Reg);
                         held.extend([(a, read(&held, b)), (b, read(&held, a))]);

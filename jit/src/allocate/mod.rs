@@ -31,7 +31,8 @@ pub use demand::Demands;
 pub use webs::Webs;
 
 use crate::ids::{Groups, IdVec};
-use crate::machine::{InstId, MachineCode, Value};
+use crate::machine::{Constant, InstId, MachineCode, Value};
+use crate::operator::Type;
 use crate::schedule::Cfg;
 use crate::x64::Reg;
 
@@ -40,13 +41,13 @@ use crate::x64::Reg;
 pub enum Location {
     Reg(Reg),
     Slot(u32),
-    Constant(u64),
+    Constant(Constant),
 }
 
-/// Moves carry all 64 bits.
+/// A move carries a whole vector, or else all of a word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Move {
-    Copy { from: Location, to: Location },
+    Copy { from: Location, to: Location, ty: Type },
     Swap(Reg, Reg),
 }
 
@@ -58,6 +59,7 @@ pub struct Allocation {
     pub phis: IdVec<Value, Option<Location>>,
     /// What happens before each instruction.
     pub moves: Groups<InstId, Move>,
+    /// The words of all slots together.
     pub slots: u32,
 }
 
@@ -66,12 +68,12 @@ impl Allocation {
         let name = |location| match location {
             Location::Reg(reg) => format!("{reg:?}"),
             Location::Slot(slot) => format!("slot{slot}"),
-            Location::Constant(bits) => format!("{bits:#x}"),
+            Location::Constant(constant) => constant.to_string(),
         };
         let moves = |inst| {
             self.moves[inst].iter().fold(String::new(), |mut text, step| {
                 _ = match *step {
-                    Move::Copy { from, to } => writeln!(text, "    {} <- {}", name(to), name(from)),
+                    Move::Copy { from, to, .. } => writeln!(text, "    {} <- {}", name(to), name(from)),
                     Move::Swap(a, b) => writeln!(text, "    {a:?} <-> {b:?}"),
                 };
                 text

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::{Location, Move};
 use crate::abi::registers::FLOAT_SCRATCH;
+use crate::operator::Type;
 use crate::x64::{Class, Reg};
 
 /// Holds one value of a cycle that goes through memory. No value's slot has this number.
@@ -17,23 +18,23 @@ pub const CYCLE_SLOT: u32 = u32::MAX;
 #[derive(Clone, Copy, Default)]
 struct Entry {
     /// What it has still to receive.
-    source: Option<Location>,
+    source: Option<(Location, Type)>,
     /// How many copies have still to read it.
     readers: u32,
 }
 
 #[derive(Default)]
 pub struct ParallelCopy {
-    /// (from, to). No two have the same destination.
-    copies: Vec<(Location, Location)>,
+    /// (from, to, type). No two have the same destination.
+    copies: Vec<(Location, Location, Type)>,
     registers: [Entry; Reg::COUNT],
     slots: HashMap<u32, Entry>,
 }
 
 impl ParallelCopy {
-    pub fn add(&mut self, from: Location, to: Location) {
+    pub fn add(&mut self, from: Location, to: Location, ty: Type) {
         if from != to {
-            self.copies.push((from, to));
+            self.copies.push((from, to, ty));
         }
     }
 
@@ -48,24 +49,24 @@ impl ParallelCopy {
     /// Emits the moves, and leaves this empty for the next copy.
     pub fn resolve(&mut self, mut emit: impl FnMut(Move)) {
         let mut copies = std::mem::take(&mut self.copies);
-        let is_constant = |(from, _): &&(Location, Location)| matches!(from, Location::Constant(_));
+        let is_constant = |(from, ..): &&(Location, Location, Type)| matches!(from, Location::Constant(_));
         let moved = || copies.iter().filter(|copy| !is_constant(copy));
-        for &(from, to) in moved() {
+        for &(from, to, ty) in moved() {
             self.entry(from).readers += 1;
-            self.entry(to).source = Some(from);
+            self.entry(to).source = Some((from, ty));
         }
-        for &(_, mut to) in moved() {
-            while let &mut Entry { source: Some(from), readers: 0 } = self.entry(to) {
-                emit(Move::Copy { from, to });
+        for &(_, mut to, _) in moved() {
+            while let &mut Entry { source: Some((from, ty)), readers: 0 } = self.entry(to) {
+                emit(Move::Copy { from, to, ty });
                 self.entry(to).source = None;
                 self.entry(from).readers -= 1;
                 to = from;
             }
         }
-        for &(_, to) in moved() {
+        for &(_, to, _) in moved() {
             self.rotate_cycle(to, &mut emit);
         }
-        copies.iter().filter(is_constant).for_each(|&(from, to)| emit(Move::Copy { from, to }));
+        copies.iter().filter(is_constant).for_each(|&(from, to, ty)| emit(Move::Copy { from, to, ty }));
         copies.clear();
         self.copies = copies;
         self.slots.clear();
@@ -73,13 +74,13 @@ impl ParallelCopy {
 
     fn rotate_cycle(&mut self, start: Location, emit: &mut impl FnMut(Move)) {
         // Each receives from the next, and the last from the first.
-        let (mut cycle, mut at) = (SmallVec::<[Location; 8]>::new(), start);
-        while let Some(from) = std::mem::take(self.entry(at)).source {
-            cycle.push(std::mem::replace(&mut at, from));
+        let (mut cycle, mut at) = (SmallVec::<[(Location, Type); 8]>::new(), start);
+        while let Some((from, ty)) = std::mem::take(self.entry(at)).source {
+            cycle.push((std::mem::replace(&mut at, from), ty));
         }
-        let Some(&last) = cycle.last() else { return };
+        let Some(&(last, ty)) = cycle.last() else { return };
         let registers: Option<SmallVec<[Reg; 8]>> =
-            cycle.iter().map(|at| if let Location::Reg(reg) = *at { Some(reg) } else { None }).collect();
+            cycle.iter().map(|&(at, _)| if let Location::Reg(reg) = at { Some(reg) } else { None }).collect();
         let temp = match registers {
             Some(registers) if registers[0].class() == Class::Int => {
                 return registers.windows(2).for_each(|pair| emit(Move::Swap(pair[0], pair[1])));
@@ -88,18 +89,21 @@ impl ParallelCopy {
             // The scratch register is needed for copying one slot to another.
             None => Location::Slot(CYCLE_SLOT),
         };
-        emit(Move::Copy { from: start, to: temp });
-        cycle.windows(2).for_each(|pair| emit(Move::Copy { from: pair[1], to: pair[0] }));
-        emit(Move::Copy { from: temp, to: last });
+        emit(Move::Copy { from: start, to: temp, ty });
+        cycle.windows(2).for_each(|pair| emit(Move::Copy { from: pair[1].0, to: pair[0].0, ty: pair[0].1 }));
+        emit(Move::Copy { from: temp, to: last, ty });
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::machine::Constant;
+
+    const SEVEN: Location = Location::Constant(Constant::Bits(7));
 
     fn resolve(copy: &mut ParallelCopy, copies: impl IntoIterator<Item = (Location, Location)>) -> Vec<Move> {
-        copies.into_iter().for_each(|(from, to)| copy.add(from, to));
+        copies.into_iter().for_each(|(from, to)| copy.add(from, to, Type::I64));
         let mut moves = Vec::new();
         copy.resolve(|step| moves.push(step));
         moves
@@ -112,14 +116,12 @@ mod tests {
         let mut copy = ParallelCopy::default();
         for places in [ints, mixed, [0, 1, 2, 3, 4].map(|number| Location::Reg(Reg::xmm(number)))] {
             for mapping in 0..6usize.pow(5) {
-                let source = |to: usize| {
-                    places.get(mapping / 6usize.pow(to as u32) % 6).copied().unwrap_or(Location::Constant(7))
-                };
+                let source = |to: usize| places.get(mapping / 6usize.pow(to as u32) % 6).copied().unwrap_or(SEVEN);
                 let mut holds: HashMap<Location, Location> = HashMap::new();
                 for step in resolve(&mut copy, (0..5).map(|to| (source(to), places[to]))) {
                     let read = |at: Location| holds.get(&at).copied().unwrap_or(at);
                     match step {
-                        Move::Copy { from, to } => _ = holds.insert(to, read(from)),
+                        Move::Copy { from, to, .. } => _ = holds.insert(to, read(from)),
                         Move::Swap(a, b) => {
                             let (a, b) = (Location::Reg(a), Location::Reg(b));
                             holds.extend([(a, read(b)), (b, read(a))]);
@@ -136,8 +138,11 @@ mod tests {
 
     #[test]
     fn a_constant_waits_until_its_destination_has_been_read() {
-        let (a, b, seven) = (Location::Reg(Reg::RAX), Location::Reg(Reg::RBX), Location::Constant(7));
+        let (a, b, seven) = (Location::Reg(Reg::RAX), Location::Reg(Reg::RBX), SEVEN);
         let moves = resolve(&mut ParallelCopy::default(), [(seven, a), (a, b)]);
-        assert_eq!(moves, [Move::Copy { from: a, to: b }, Move::Copy { from: seven, to: a }]);
+        assert_eq!(
+            moves,
+            [Move::Copy { from: a, to: b, ty: Type::I64 }, Move::Copy { from: seven, to: a, ty: Type::I64 }]
+        );
     }
 }

@@ -6,6 +6,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use hashbrown::HashMap;
+
 use super::assign::Allocator;
 use super::parallel_copy::CYCLE_SLOT;
 use super::{Allocation, Location, Move};
@@ -50,7 +52,7 @@ pub fn finish(mut allocator: Allocator<'_>) -> Allocation {
     }
     allocator.locations.iter_mut().for_each(rename);
     for (_, step) in &mut moves {
-        if let Move::Copy { from, to } = step {
+        if let Move::Copy { from, to, .. } = step {
             rename(from);
             rename(to);
         }
@@ -84,7 +86,11 @@ fn place_stores(allocator: &Allocator<'_>) -> Vec<(InstId, Move)> {
 
     // These come before all other moves at their instruction, while the value is still where it was put.
     let mut moves = Vec::new();
-    let store = |value: Value, from: Reg| Move::Copy { from: Location::Reg(from), to: allocator.home(value) };
+    let store = |value: Value, from: Reg| Move::Copy {
+        from: Location::Reg(from),
+        to: allocator.home(value),
+        ty: code.values[value].ty,
+    };
     for value in code.values.ids() {
         let Some(all) = evictions[value] else { continue };
         let defined_in = code.values[value].block;
@@ -107,14 +113,14 @@ fn place_stores(allocator: &Allocator<'_>) -> Vec<(InstId, Move)> {
     moves
 }
 
-/// Gives each web that is ever stored a slot, shared with webs that are live only in earlier or later blocks.
+/// Gives each web that is ever stored a slot, shared with webs of its size that are live only in earlier or later blocks.
 fn pack_slots(allocator: &Allocator<'_>, moves: &[(InstId, Move)]) -> (IdVec<Value, u32>, u32) {
     let (code, webs) = (allocator.code, allocator.webs);
     let mut spans: IdVec<Value, Option<(BlockId, BlockId)>> = IdVec::filled(None, code.values.len());
-    let mut has_cycle = false;
+    let mut cycle_words = 0;
     for (_, step) in moves {
         match *step {
-            Move::Copy { to: Location::Slot(CYCLE_SLOT), .. } => has_cycle = true,
+            Move::Copy { to: Location::Slot(CYCLE_SLOT), ty, .. } => cycle_words = ty.words().max(cycle_words),
             Move::Copy { to: Location::Slot(web), .. } => {
                 spans[Value(web)] = Some((code.values[Value(web)].block, BlockId(0)))
             }
@@ -134,12 +140,18 @@ fn pack_slots(allocator: &Allocator<'_>, moves: &[(InstId, Move)]) -> (IdVec<Val
 
     let mut by_start: Vec<_> = spans.iter().filter_map(|(web, span)| span.map(|span| (span, web))).collect();
     by_start.sort_unstable();
-    let (mut slots, mut in_use) = (IdVec::filled(0, code.values.len()), BinaryHeap::new());
+    let (mut slots, mut total) = (IdVec::filled(0, code.values.len()), 0);
+    let mut by_size: HashMap<u32, BinaryHeap<Reverse<(BlockId, u32)>>> = HashMap::new();
     for ((first, last), web) in by_start {
-        let is_free = in_use.peek().is_some_and(|&Reverse((until, _)): &Reverse<(BlockId, u32)>| until < first);
+        let words = code.values[web].ty.words();
+        let in_use = by_size.entry(words).or_default();
+        let is_free = in_use.peek().is_some_and(|&Reverse((until, _))| until < first);
         let reused = if is_free { in_use.pop().map(|Reverse((_, slot))| slot) } else { None };
-        slots[web] = reused.unwrap_or(in_use.len() as u32);
+        slots[web] = reused.unwrap_or_else(|| {
+            total += words;
+            total - 1
+        });
         in_use.push(Reverse((last, slots[web])));
     }
-    (slots, in_use.len() as u32 + u32::from(has_cycle))
+    (slots, total + cycle_words)
 }

@@ -2,6 +2,8 @@
 //!
 //! An inlined callee gets a builder of its own on the same graph. It starts from the caller's control and memory
 //! states, and its returns meet as the edges into a block do.
+//!
+//! A tail call ends its activation first, so an inlined callee answers to that one's caller, if there is one.
 
 use smallvec::SmallVec;
 
@@ -10,46 +12,56 @@ use super::{Arrival, Builder, Suspended};
 use crate::CompileError;
 use crate::abi::context::FuncRef;
 use crate::abi::convention::Convention;
-use crate::bytecode::{BlockIndex, Instr, Variable};
-use crate::graph::{Callee, FrameState, NodeId, Op, Resume, Slice, Surprise};
+use crate::bytecode::{BlockIndex, Exit, Instr, Variable};
+use crate::graph::{Callee, FrameState, NodeId, OnThrow, Op, Resume, Slice, Surprise};
 use crate::operator::{Condition, Trap, Type};
 
 impl<'a> Builder<'a> {
-    /// The call at `position` in `block`, for which the plan has `targets`. Returns whether it can come back.
-    pub(super) fn planned_call(
-        &mut self,
-        block: BlockIndex,
-        position: usize,
-        targets: &[Target],
-    ) -> Result<bool, CompileError> {
-        let instr = self.body.instrs[position];
+    /// The call at `position` in `block`. Returns whether it can come back.
+    pub(super) fn call(&mut self, block: BlockIndex, position: usize) -> Result<bool, CompileError> {
+        let (instr, is_tail) =
+            (self.body.instrs[position], self.body.blocks[block].ends_with(Exit::TailCall, position));
         let reference = self.pop_reference(instr);
+        if let Some(targets) = self.shared.plan.targets.get(&(self.scope, position)) {
+            let suspended = (!is_tail).then_some(|builder: &Self| builder.suspend(block, position));
+            return self.planned_call(instr, reference, targets, suspended);
+        }
+        let callee = self.checked_callee(instr, reference);
+        Ok(self.call_node(instr, callee, is_tail))
+    }
+
+    /// A call for which the plan has `targets`. A tail call leaves nothing to `suspend`.
+    fn planned_call(
+        &mut self,
+        instr: Instr,
+        reference: Option<NodeId>,
+        targets: &[Target],
+        suspend: Option<impl Fn(&Self) -> Suspended<'a>>,
+    ) -> Result<bool, CompileError> {
         let (convention, estimates) =
             (self.module.signature_of(targets[0].function).convention(), &self.unit.estimates);
-        let params = convention.params.len();
         // An exit can give the interpreter a result in a register, but has no transfer area to give it.
         let is_exhaustive =
             |site| convention.transfer_words() == 0 && estimates.prunes_other_callees(site, targets.len());
-        let arguments = self.stack.split_off(self.stack.len() - params);
+        let arguments = self.stack.split_off(self.stack.len() - convention.params.len());
+        let (suspended, is_tail) = (suspend.as_ref().map(|suspend| suspend(self)), suspend.is_none());
+        let call = |builder: &mut Self, callee: Callee| {
+            builder.call_node(instr, callee, is_tail).then(|| builder.pop_return(convention.results.len()))
+        };
         let (before, mut returns, mut unguarded) = (self.states(), SmallVec::<[Arrival<'a>; 2]>::new(), 1.0);
         for &Target { function, share, scope } in targets {
             let mut otherwise = self.control;
             if let Some(reference) = reference {
-                let expected = self.function_reference(function);
+                let expected = self.address_of(self.module.reference_to(function));
                 let matches = self.nodes.compare(Condition::Eq, reference, expected);
                 [self.control, otherwise] = self.nodes.fork(self.control, matches, share / unguarded);
                 unguarded -= share;
             }
             match scope {
-                Some(scope) => {
-                    let suspended = self.suspend(block, position);
-                    returns.extend(self.inline(scope, &suspended, &arguments)?);
-                }
+                Some(scope) => returns.extend(self.inline(scope, suspended.as_ref(), &arguments)?),
                 None => {
                     self.stack.extend(&arguments);
-                    returns.push(
-                        self.returning_from(|builder| builder.call_node(instr, Callee::Direct(function)), params),
-                    );
+                    returns.extend(call(self, Callee::Direct(function)));
                 }
             }
             self.control = otherwise;
@@ -57,21 +69,17 @@ impl<'a> Builder<'a> {
         }
         if let Instr::CallIndirect { site, .. } | Instr::CallRef { site, .. } = instr {
             self.stack.extend(&arguments);
-            let other = self.returning_from(|builder| builder.checked_call(instr, reference), params);
-            if is_exhaustive(site) {
-                self.exit_after_call(self.suspend(block, position), other[1 + before.len()..].first().copied(), site);
-            } else {
-                returns.push(other);
+            let callee = self.checked_callee(instr, reference);
+            match (call(self, callee), suspended.filter(|_| is_exhaustive(site))) {
+                (Some(other), Some(frame)) => self.exit_after_call(frame, other.get(1 + before.len()).copied(), site),
+                (other, _) => returns.extend(other),
             }
         }
-        if returns.is_empty() {
-            return Ok(false);
+        if !returns.is_empty() {
+            let merged = self.nodes.merge(&returns);
+            self.resume_from(&merged);
         }
-        let merged = self.nodes.merge(&returns);
-        self.control = merged[0];
-        self.set_states(&merged[1..]);
-        self.stack.extend(&merged[1 + before.len()..]);
-        Ok(true)
+        Ok(!returns.is_empty())
     }
 
     /// A path that has made a call which the profile never saw does not rejoin, so it spoils nothing that is known.
@@ -85,7 +93,7 @@ impl<'a> Builder<'a> {
         self.variables.states().map(|state| self.values[state]).collect()
     }
 
-    pub(super) fn set_states(&mut self, states: &[NodeId]) {
+    fn set_states(&mut self, states: &[NodeId]) {
         self.variables.states().zip(states).for_each(|(state, &value)| self.values[state] = value);
     }
 
@@ -98,25 +106,31 @@ impl<'a> Builder<'a> {
         arrival
     }
 
-    fn returning_from(&mut self, call: impl FnOnce(&mut Self), params: usize) -> Arrival<'a> {
-        let height = self.stack.len() - params;
-        call(self);
-        self.pop_return(self.stack.len() - height)
+    /// The reverse of `pop_return`.
+    pub(super) fn resume_from(&mut self, arrival: &[NodeId]) {
+        let (states, results) = arrival[1..].split_at(self.variables.states().count());
+        self.control = arrival[0];
+        self.set_states(states);
+        self.stack.extend(results);
     }
 
+    /// Returns the ways back. This activation is `suspended` meanwhile, unless the call is a tail call.
     fn inline(
         &mut self,
         scope: ScopeId,
-        caller: &Suspended<'_>,
+        suspended: Option<&Suspended<'_>>,
         arguments: &[NodeId],
     ) -> Result<Vec<Arrival<'a>>, CompileError> {
         let (shared, states, call) = (self.shared, self.states(), self.nodes.graph.origin);
-        let mut callee = Builder::new(shared, scope, self.nodes, Some(caller));
-        callee.control = self.control;
+        let call_origin = suspended.map_or(self.call_origin, |_| Some(call));
+        let mut callee = Builder::new(shared, scope, self.nodes, suspended.or(self.caller), call_origin);
+        (callee.control, callee.catcher) = (self.control, self.catcher);
         callee.set_states(&states);
         callee.build_from_call(|_, index| arguments[index as usize])?;
         callee.nodes.graph.origin = call;
-        Ok(callee.returns.iter().map(|&row| &*shared.snapshots.alloc_extend(row.iter().copied())).collect())
+        let keep = |&row: &Arrival<'_>| &*shared.snapshots.alloc_extend(row.iter().copied());
+        self.throws.extend(callee.throws.iter().map(keep));
+        Ok(callee.returns.iter().map(keep).collect())
     }
 
     /// What the interpreter needs in order to go on after the call at `position`, whose arguments have been popped.
@@ -152,18 +166,13 @@ impl<'a> Builder<'a> {
         }
     }
 
-    pub(super) fn call_as_written(&mut self, instr: Instr) {
-        let reference = self.pop_reference(instr);
-        self.checked_call(instr, reference);
-    }
-
-    fn checked_call(&mut self, instr: Instr, reference: Option<NodeId>) {
+    /// Pushes the reference to call, if there is one, once it has been checked.
+    fn checked_callee(&mut self, instr: Instr, reference: Option<NodeId>) -> Callee {
         self.stack.extend(reference);
-        let callee = match instr {
-            Instr::Builtin(builtin) => Callee::Builtin(builtin),
+        match instr {
             Instr::Call(function) if !self.module.is_imported(function) => Callee::Direct(function),
             Instr::Call(function) => {
-                let reference = self.function_reference(function);
+                let reference = self.address_of(self.module.reference_to(function));
                 self.stack.push(reference);
                 Callee::Reference(self.module.functions[function as usize].ty)
             }
@@ -179,17 +188,31 @@ impl<'a> Builder<'a> {
                 Callee::Reference(ty)
             }
             _ => unreachable!("{instr:?} is not a call"),
-        };
-        self.call_node(instr, callee);
+        }
     }
 
-    fn call_node(&mut self, instr: Instr, callee: Callee) {
+    /// Returns whether it comes back, as all but a tail call from the outermost activation do.
+    pub(super) fn call_node(&mut self, instr: Instr, callee: Callee, is_tail: bool) -> bool {
         let Convention { params, results } = callee.convention(self.module);
         let inputs = self.pop_inputs(params.len() + usize::from(matches!(callee, Callee::Reference(_))));
-        let call = self.effect(Op::Call(callee), None, &inputs);
+        let (origin, catcher) = (self.nodes.graph.origin, self.catcher.filter(|_| instr.calls_function()));
+        if is_tail {
+            let Some(call_origin) = self.call_origin else {
+                self.nodes.add(Op::TailCall(callee), None, &inputs);
+                return false;
+            };
+            self.nodes.graph.origin = call_origin;
+        }
+        let call = self.effect(Op::Call(callee, catcher.map_or(OnThrow::Unwind, |_| OnThrow::Catch)), None, &inputs);
+        self.nodes.graph.origin = origin;
         self.variables.clobbered_by(instr).for_each(|state| self.values[state] = call);
         for (index, &ty) in (0..).zip(results) {
             self.stack.push(self.nodes.add(Op::Projection(index), Some(ty), &[call]));
         }
+        if let Some(probability) = catcher {
+            let exception = self.nodes.add(Op::Projection(results.len() as u32), Some(Type::Ref), &[call]);
+            self.catch(exception, probability);
+        }
+        true
     }
 }

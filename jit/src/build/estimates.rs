@@ -12,7 +12,7 @@ struct BlockCounts {
     /// Arrivals along forward edges, and along back edges.
     forward: u64,
     backward: u64,
-    /// Departures by way of a branch or table.
+    /// Departures along its edges.
     branched: u64,
     /// For a block that never ran: about how much code that never ran it leads to, and whether that has a loop.
     cold_size: u32,
@@ -30,10 +30,10 @@ impl<'a> Estimates<'a> {
     pub fn new(body: &'a Body, profile: Option<Profile>, pruning: Option<Pruning>) -> Self {
         let blocks = IdVec::filled(BlockCounts::default(), body.blocks.len());
         let mut estimates = Estimates { body, profile: None, pruning: None, blocks };
-        if let Some(profile) = profile {
+        if let Some(mut profile) = profile {
             // A jump's count is its block's, which for a loop's header is complete only after a first round.
-            estimates.count_blocks(&profile);
-            estimates.count_blocks(&profile);
+            estimates.count_blocks(&mut profile);
+            estimates.count_blocks(&mut profile);
             estimates.measure_cold_code();
             (estimates.profile, estimates.pruning) = (Some(profile), pruning);
         }
@@ -52,16 +52,19 @@ impl<'a> Estimates<'a> {
         self.blocks[block].forward.saturating_add(self.blocks[block].backward)
     }
 
-    fn count_blocks(&mut self, profile: &Profile) {
+    fn count_blocks(&mut self, profile: &mut Profile) {
         self.blocks.ids().for_each(|block| self.blocks[block].forward = 0);
         self.blocks[Body::ENTRY].forward = profile.entries;
         for (index, block) in self.body.blocks.iter() {
             let runs = self.runs(index);
             (self.blocks[index].backward, self.blocks[index].branched) = (0, 0);
+            if let Some(plain) = block.plain_edge() {
+                profile.edges[plain] = runs.saturating_sub(block.catch_edge().map_or(0, |edge| profile.edges[edge]));
+            }
             for edge in self.body.edges_of(index) {
                 let target = self.body.edges[edge].target;
-                let count = if block.exit == Exit::Jump { runs } else { profile.edges[edge] };
-                self.blocks[index].branched = self.blocks[index].branched.saturating_add(profile.edges[edge]);
+                let count = profile.edges[edge];
+                self.blocks[index].branched = self.blocks[index].branched.saturating_add(count);
                 let counts = &mut self.blocks[target];
                 let arrivals = if target > index { &mut counts.forward } else { &mut counts.backward };
                 *arrivals = arrivals.saturating_add(count);
@@ -143,7 +146,8 @@ impl<'a> Estimates<'a> {
     /// The probability of each edge that leaves `block`.
     pub fn probabilities(&self, block: BlockIndex) -> SmallVec<[f32; 2]> {
         let guess = |edge: EdgeIndex| match self.body.blocks[self.body.edges[edge].target].exit {
-            Exit::Unreachable => STATIC_TRAP_WEIGHT,
+            Exit::Unreachable | Exit::Throw => STATIC_TRAP_WEIGHT,
+            _ if self.body.blocks[block].catch_edge() == Some(edge) => STATIC_TRAP_WEIGHT,
             _ if self.loop_left_by(block, edge).is_some() => 1.0 / (STATIC_TRIPS - 1.0),
             _ => 1.0,
         };

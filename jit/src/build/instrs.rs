@@ -1,16 +1,17 @@
-//! The nodes for each instruction. Checks and table lookups are spelled out as nodes, so that they can be simplified.
+//! The nodes for each instruction. Checks are spelled out as nodes, so that they can be simplified.
 
 use super::Builder;
-use crate::abi::context::{Extent, Place};
-use crate::abi::{PAGE_SHIFT, WORD};
-use crate::bytecode::{BoundsChecks, Instr};
-use crate::graph::{Facts, Field, Graph, NodeId, Op, Slice};
-use crate::operator::{Access, BinaryOp, Builtin, Condition, Sign, Trap, Type, Unary};
+use crate::abi::context::Place;
+use crate::abi::{PAGE_SHIFT, exception};
+use crate::bytecode::Instr;
+use crate::graph::{Callee, Field, Graph, NodeId, Op, Slice};
+use crate::operator::{BinaryOp, Builtin, Condition, Sign, Trap, Type};
 
 impl Builder<'_> {
     pub(super) fn instr(&mut self, instr: Instr) {
         let value = match instr {
             Instr::Const(ty, bits) => self.nodes.constant(ty, bits),
+            Instr::VectorConst(number) => self.nodes.vector_constant(self.body.vectors[number as usize]),
             Instr::LocalGet(local) => self.values[local],
             Instr::LocalSet(local) => return self.values[local] = self.pop(),
             Instr::LocalTee(local) => return self.values[local] = self.top(),
@@ -40,14 +41,14 @@ impl Builder<'_> {
                 let [left, right] = self.pop_many();
                 self.nodes.compare(condition, left, right)
             }
-            Instr::Load(access, offset) => {
+            Instr::Load(operand) => {
                 let address = self.pop();
-                let (field, address) = self.heap_field(access, address, offset);
+                let (field, address) = self.heap_field(operand, address);
                 self.load(field, address)
             }
-            Instr::Store(access, offset) => {
+            Instr::Store(operand) => {
                 let [address, value] = self.pop_many();
-                let (field, address) = self.heap_field(access, address, offset);
+                let (field, address) = self.heap_field(operand, address);
                 return self.store(field, address, value);
             }
             Instr::GlobalGet(global) => {
@@ -58,18 +59,28 @@ impl Builder<'_> {
                 let (value, (field, address)) = (self.pop(), self.global_field(global));
                 return self.store(field, address, value);
             }
-            Instr::MemorySize => {
-                let bytes = self.memory_size();
-                let pages = self.nodes.binary_with(BinaryOp::Shr(Sign::Unsigned), bytes, PAGE_SHIFT.into());
-                self.nodes.unary(Unary::WRAP, pages)
+            Instr::MemorySize(memory) => {
+                let bytes = self.memory_size(self.module.memories[memory as usize]);
+                self.nodes.binary_with(BinaryOp::Shr(Sign::Unsigned), bytes, PAGE_SHIFT.into())
             }
-            Instr::RefFunc(function) => self.function_reference(function),
-            Instr::RefAsNonNull => return self.check_non_null(self.top(), Trap::NullReference),
+            Instr::RefFunc(function) => self.address_of(self.module.reference_to(function)),
+            Instr::RefTag(tag) => self.address_of(self.module.tags[tag as usize].place),
+            Instr::CheckNonNull(trap) => return self.check_non_null(self.top(), trap),
+            Instr::TagOfException => {
+                let exception = self.pop();
+                self.read(Slice::Elements, Type::Ref, exception, exception::TAG)
+            }
+            Instr::Pack(tag) => return self.pack(tag),
+            Instr::Unpack { tag, exception } => return self.unpack(tag, self.values[exception]),
             Instr::Builtin(builtin @ (Builtin::TableGet | Builtin::TableSet | Builtin::TableSize)) => {
                 return self.table_access(builtin);
             }
-            Instr::Builtin(_) | Instr::Call(_) | Instr::CallIndirect { .. } | Instr::CallRef { .. } => {
-                return self.call_as_written(instr);
+            Instr::Builtin(builtin) => {
+                self.call_node(instr, Callee::Builtin(builtin), false);
+                return;
+            }
+            Instr::Call(_) | Instr::CallIndirect { .. } | Instr::CallRef { .. } => {
+                unreachable!("a call may end its block")
             }
         };
         self.stack.push(value);
@@ -111,18 +122,18 @@ impl Builder<'_> {
         self.effect(Op::Load(field), Some(field.access.ty), &[self.control, self.state(field.slice), address])
     }
 
-    fn store(&mut self, field: Field, address: NodeId, value: NodeId) {
+    pub(super) fn store(&mut self, field: Field, address: NodeId, value: NodeId) {
         let state = self.variables.state(field.slice).expect("only what can change is stored to");
         self.values[state] = self.effect(Op::Store(field), None, &[self.control, self.values[state], address, value]);
     }
 
     /// Loads all of a `ty` from one of the runtime's structures.
     pub(super) fn read(&mut self, slice: Slice, ty: Type, address: NodeId, offset: i32) -> NodeId {
-        self.load(Field { slice, access: Access::whole(ty), offset }, address)
+        self.load(Field::whole(slice, ty, offset), address)
     }
 
     /// The address and offset of what `place` holds or points to.
-    fn locate(&mut self, place: Place) -> (NodeId, i32) {
+    pub(super) fn locate(&mut self, place: Place) -> (NodeId, i32) {
         let context = self.nodes.node(Op::Context, Type::I64, &[]);
         match place {
             Place::Inline(offset) => (context, offset),
@@ -130,88 +141,18 @@ impl Builder<'_> {
         }
     }
 
-    fn extent(&mut self, place: Place, ty: Type, field: i32) -> NodeId {
-        let (address, offset) = self.locate(place);
-        self.read(Slice::Extents, ty, address, offset + field)
-    }
-
-    fn memory_size(&mut self) -> NodeId {
-        let size = self.extent(self.module.memory(), Type::I64, Extent::LENGTH);
-        self.nodes.assume(size, Facts::range(Type::I64, self.module.least_memory_size.into(), 1 << Type::I32.bits()));
-        size
-    }
-
-    fn global_field(&mut self, index: u32) -> (Field, NodeId) {
-        let global = self.module.globals[index as usize];
-        let (address, offset) = self.locate(global.place);
-        (
-            Field {
-                slice: self.variables.slice_of_global(self.module, index),
-                access: Access::whole(global.ty),
-                offset,
-            },
-            address,
-        )
-    }
-
-    /// An address plus an offset does not wrap, so wherever the two are added here it is in 64 bits.
-    fn heap_field(&mut self, access: Access, address: NodeId, offset: u32) -> (Field, NodeId) {
-        let plus = |builder: &mut Self, addend: u64| {
-            let wide = builder.nodes.unary(Unary::ZERO_EXTEND, address);
-            builder.nodes.binary_with(BinaryOp::Add, wide, addend)
-        };
-        if self.module.bounds_checks == BoundsChecks::Explicit {
-            let end = plus(self, u64::from(offset) + u64::from(access.bytes));
-            let size = self.memory_size();
-            self.trap_if(Condition::Gt(Sign::Unsigned), end, size, Trap::MemoryOutOfBounds);
-        }
-        let (address, offset) =
-            i32::try_from(offset).map_or_else(|_| (plus(self, offset.into()), 0), |offset| (address, offset));
-        (Field { slice: Slice::Heap, access, offset }, address)
-    }
-
-    pub(super) fn function_reference(&mut self, function: u32) -> NodeId {
+    /// The reference to a function or tag.
+    pub(super) fn address_of(&mut self, place: Place) -> NodeId {
         let context = self.nodes.node(Op::Context, Type::Ref, &[]);
-        match self.module.reference_to(function) {
+        match place {
             Place::Inline(offset) => self.nodes.binary_with(BinaryOp::Add, context, offset as u64),
             Place::Imported(offset) => self.read(Slice::Fixed, Type::Ref, context, offset),
         }
     }
 
-    /// No table has 2^32 elements, so the low half of its length is all of it.
-    fn table_length(&mut self, table: u32) -> NodeId {
-        let table = self.module.tables[table as usize];
-        match table.fixed_length {
-            Some(length) => self.nodes.constant(Type::I32, length.into()),
-            None => self.extent(table.place, Type::I32, Extent::LENGTH),
-        }
-    }
-
-    /// Checks `index` and returns where its element is.
-    pub(super) fn table_element(&mut self, table: u32, index: NodeId, out_of_bounds: Trap) -> (Field, NodeId) {
-        let length = self.table_length(table);
-        self.trap_if(Condition::Ge(Sign::Unsigned), index, length, out_of_bounds);
-        let base = self.extent(self.module.tables[table as usize].place, Type::I64, Extent::BASE);
-        let index = self.nodes.unary(Unary::ZERO_EXTEND, index);
-        let offset = self.nodes.binary_with(BinaryOp::Mul, index, WORD as u64);
-        let field = Field { slice: Slice::Elements, access: Access::whole(Type::Ref), offset: 0 };
-        (field, self.nodes.binary(BinaryOp::Add, base, offset))
-    }
-
-    fn table_access(&mut self, builtin: Builtin) {
-        let table = self.pop();
-        let table = self.nodes.graph.constant(table).expect("the decoder pushes the table's index") as u32;
-        let value = if builtin == Builtin::TableSize {
-            self.table_length(table)
-        } else {
-            let stored = (builtin == Builtin::TableSet).then(|| self.pop());
-            let index = self.pop();
-            let (field, address) = self.table_element(table, index, Trap::TableOutOfBounds);
-            match stored {
-                Some(value) => return self.store(field, address, value),
-                None => self.load(field, address),
-            }
-        };
-        self.stack.push(value);
+    fn global_field(&mut self, index: u32) -> (Field, NodeId) {
+        let global = self.module.globals[index as usize];
+        let (address, offset) = self.locate(global.place);
+        (Field::whole(self.variables.slice_of_global(self.module, index), global.ty, offset), address)
     }
 }

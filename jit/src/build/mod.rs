@@ -8,7 +8,9 @@
 
 mod calls;
 mod estimates;
+mod exceptions;
 mod instrs;
+mod memory;
 mod plan;
 #[cfg(test)]
 mod tests;
@@ -19,7 +21,6 @@ use smallvec::SmallVec;
 use typed_arena::Arena;
 use variables::Variables;
 
-use crate::abi::frame::interpreted;
 use crate::bytecode::{self, BlockIndex, Body, EdgeIndex, Exit, ModuleInfo, Variable};
 use crate::graph::{self, Estimate, FrameState, Graph, NodeId, Op, Resume, Slice, Surprise};
 use crate::ids::{Id, IdVec};
@@ -33,8 +34,8 @@ pub fn build(request: &Request<'_>, nodes: &mut Simplifier, may_inline: bool) ->
     let plan = Plan::new(request, &bodies, may_inline);
     let shared = Shared { module, variables: Variables::of_plan(module, &plan)?, plan: &plan, snapshots: Arena::new() };
     nodes.reset();
-    nodes.graph.least_heap_size = module.least_memory_size;
-    let mut builder = Builder::new(&shared, Plan::ROOT, nodes, None);
+    nodes.graph.least_heap_size = module.memories.first().map_or(0, |memory| memory.least_size);
+    let mut builder = Builder::new(&shared, Plan::ROOT, nodes, None, None);
     let params = &module.signature_of(request.function).params;
     match request.entry {
         Entry::Call => builder.build_from_call(|nodes, index| {
@@ -76,7 +77,9 @@ struct Builder<'a> {
     unit: &'a Unit<'a>,
     body: &'a Body,
     variables: &'a Variables,
+    /// The activation that it returns to, if that is in the same graph, and the origin of the call there.
     caller: Option<&'a Suspended<'a>>,
+    call_origin: Option<u32>,
     /// The origin of the body's first byte.
     first_origin: u32,
     nodes: &'a mut Simplifier,
@@ -88,6 +91,10 @@ struct Builder<'a> {
     open_loops: Vec<OpenLoop<'a>>,
     /// The ways back to the caller, if there is one. Each has control, the memory states and the results.
     returns: Vec<Arrival<'a>>,
+    /// How likely a call is to throw, if an exception from here would be caught in the same graph.
+    catcher: Option<f32>,
+    /// The exceptions on their way there. Each has control, the memory states and the exception.
+    throws: Vec<Arrival<'a>>,
 }
 
 impl<'a> Builder<'a> {
@@ -96,12 +103,13 @@ impl<'a> Builder<'a> {
         scope: ScopeId,
         nodes: &'a mut Simplifier,
         caller: Option<&'a Suspended<'a>>,
+        call_origin: Option<u32>,
     ) -> Self {
         let id = shared.plan.scopes[scope].unit;
         let (unit, variables) =
             (&shared.plan.units[id], shared.variables[id].as_ref().expect("the plan uses the unit"));
         let graph = &mut nodes.graph;
-        graph.origin = graph.origins.add(unit.function, unit.offset, unit.bytes, caller.map(|_| graph.origin));
+        graph.origin = graph.origins.add(unit.function, unit.offset, unit.bytes, call_origin);
         Builder {
             shared,
             module: shared.module,
@@ -110,6 +118,7 @@ impl<'a> Builder<'a> {
             body: unit.body,
             variables,
             caller,
+            call_origin,
             first_origin: graph.origin,
             nodes,
             control: Graph::START,
@@ -118,6 +127,8 @@ impl<'a> Builder<'a> {
             arrivals: unit.body.blocks.ids().map(|_| SmallVec::new()).collect(),
             open_loops: Vec::new(),
             returns: Vec::new(),
+            catcher: None,
+            throws: Vec::new(),
         }
     }
 
@@ -132,7 +143,10 @@ impl<'a> Builder<'a> {
             self.values[local] = if local.index() < params {
                 param(self.nodes, local.0)
             } else {
-                self.nodes.constant(self.body.locals[local.index()], 0)
+                match self.body.locals[local.index()] {
+                    Type::V128 => self.nodes.vector_constant(0),
+                    ty => self.nodes.constant(ty, 0),
+                }
             };
         }
         self.arrive(Body::ENTRY, 0);
@@ -144,10 +158,10 @@ impl<'a> Builder<'a> {
     /// Entering an inner loop from outside would give the loops around it a second entry. Instead the rest of each
     /// one's current iteration is built first, as straight code that then enters a clean copy of the whole loop.
     fn build_from_loop(&mut self, mut header: BlockIndex) -> Result<(), CompileError> {
-        let body = self.body;
+        let (body, frame) = (self.body, self.body.frame());
         let image = self.nodes.add(Op::Projection(0), Some(Type::I64), &[Graph::START]);
         let read = |builder: &mut Self, variable: Variable, ty: Type| {
-            builder.read(Slice::Fixed, ty, image, interpreted::in_image(variable.0, body.variables))
+            builder.read(Slice::Fixed, ty, image, frame.variable(variable.0) - frame.lowest_variable())
         };
         for local in self.variables.live_locals(header) {
             self.values[local] = read(self, local, body.locals[local.index()]);
@@ -210,23 +224,30 @@ impl<'a> Builder<'a> {
         for position in block.instrs.range() {
             self.move_to(body.offsets[position]);
             let instr = body.instrs[position];
-            match instr.calls_function().then(|| self.shared.plan.targets.get(&(self.scope, position))).flatten() {
-                Some(targets) if !self.planned_call(index, position, targets)? => return Ok(()),
-                Some(_) => {}
-                None => self.instr(instr),
+            let goes_on = match instr.calls_function() {
+                false => {
+                    self.instr(instr);
+                    true
+                }
+                true if block.ends_with(Exit::Invoke, position) => self.invoke(index, position)?,
+                true => self.call(index, position)?,
+            };
+            if !goes_on {
+                return Ok(());
             }
             self.nodes.check_size()?;
         }
         self.move_to(block.exit_offset);
         match block.exit {
-            Exit::Jump => self.follow(EdgeIndex(block.edges.start)),
+            Exit::Jump | Exit::Invoke => self.follow(EdgeIndex(block.edges.start)),
             Exit::Branch => self.branch(index, Op::If),
             Exit::Table { arms } => {
                 let arms = body.arms[arms.range()].iter().map(|edge| edge.0 - block.edges.start).collect();
                 let arms = self.nodes.graph.switches.push(arms);
                 self.branch(index, Op::Switch(arms));
             }
-            Exit::Return => self.leave(),
+            Exit::Return | Exit::TailCall => self.leave(),
+            Exit::Throw => self.throw(),
             Exit::Unreachable => _ = self.nodes.add(Op::Trap(Trap::Unreachable), None, &[self.control]),
         }
         self.nodes.check_size()
@@ -266,13 +287,13 @@ impl<'a> Builder<'a> {
             let is_pruned = self.unit.estimates.prunes(block, edge);
             let probability = Estimate(if is_pruned { 0.0 } else { probability });
             self.control = self.nodes.add(Op::Edge { index, probability }, None, &[branch]);
-            if is_pruned {
-                let bytecode::Edge { target, carried } = self.body.edges[edge];
-                self.side_exit(self.snapshot(target, carried), target, Some(Surprise::Edge(edge)));
-            } else {
-                self.follow(edge);
-            }
+            if is_pruned { self.exit_along(edge) } else { self.follow(edge) }
         }
+    }
+
+    fn exit_along(&mut self, edge: EdgeIndex) {
+        let bytecode::Edge { target, carried } = self.body.edges[edge];
+        self.side_exit(self.snapshot(target, carried), target, Some(Surprise::Edge(edge)));
     }
 
     fn follow(&mut self, edge: EdgeIndex) {

@@ -11,7 +11,7 @@ use typed_arena::Arena;
 
 use super::estimates::Estimates;
 use crate::abi::context::Place;
-use crate::bytecode::{self, BlockIndex, Body, Instr};
+use crate::bytecode::{self, BlockIndex, Body, Exit, Instr};
 use crate::ids::{IdVec, define_id};
 use crate::tuning::{
     CALL_COST, GUARDED_SHARE, INLINE_BUDGET, INLINE_RETURN, MAX_INLINE_DEPTH, MAX_INLINED_BYTES, MAX_INLINED_CALLS,
@@ -99,6 +99,7 @@ struct Candidate {
     target: Target,
     /// How often the call is made for each time that the compiled function is entered.
     frequency: f32,
+    is_tail: bool,
 }
 
 struct Planner<'a> {
@@ -139,7 +140,7 @@ impl Planner<'_> {
         let limit = self.size + self.size / 2 + INLINE_BUDGET;
         self.add_candidates(Plan::ROOT, 1.0);
         while let Some((_, number)) = self.by_return.pop().filter(|_| self.plan.targets.len() < MAX_INLINED_CALLS) {
-            let Candidate { caller, position, mut target, frequency } = self.candidates[number];
+            let Candidate { caller, position, mut target, frequency, .. } = self.candidates[number];
             // Tiny callees may go over the budget, lest a large one be inlined without them.
             let is_tiny = self.request.program.size(target.function) <= TINY_BYTES;
             let has_room = self.size < limit + if is_tiny { INLINE_BUDGET } else { 0 };
@@ -164,9 +165,14 @@ impl Planner<'_> {
         self.plan.units[self.plan.scopes[scope].unit].body
     }
 
-    fn worth_inlining(&mut self, Candidate { caller, target, frequency, .. }: Candidate) -> Option<UnitId> {
+    fn worth_inlining(&mut self, Candidate { caller, target, frequency, is_tail, .. }: Candidate) -> Option<UnitId> {
         let copies = self.plan.activations(caller).filter(|&function| function == target.function).count();
         if copies > MAX_RECURSIVE_INLINING || self.plan.activations(caller).count() > MAX_INLINE_DEPTH {
+            return None;
+        }
+        // A side exit gives a tail call's callee the frame of its caller, so the two must pop as much.
+        let popped = |function: u32| self.request.module.signature_of(function).convention().popped_words();
+        if is_tail && self.plan.activations(caller).next().map(popped) != Some(popped(target.function)) {
             return None;
         }
         let bytes = self.request.program.size(target.function);
@@ -199,7 +205,8 @@ impl Planner<'_> {
                     let per_byte = frequency / self.request.program.size(function) as f32;
                     self.by_return.push((per_byte.to_bits(), self.candidates.len()));
                     let target = Target { function, share, scope: None };
-                    self.candidates.push(Candidate { caller, position, target, frequency });
+                    let is_tail = block.ends_with(Exit::TailCall, position);
+                    self.candidates.push(Candidate { caller, position, target, frequency, is_tail });
                 };
                 match body.instrs[position] {
                     Instr::Call(function) if !module.is_imported(function) => add(function, 1.0),

@@ -91,7 +91,7 @@ impl Variables {
             body.edges_of(block).flat_map(|edge| self.live_locals(body.edges[edge].target)).collect();
         for &instr in body.instrs[position + 1..body.blocks[block].instrs.end as usize].iter().rev() {
             match instr {
-                Instr::LocalGet(local) => _ = live.insert(local),
+                Instr::LocalGet(local) | Instr::Unpack { exception: local, .. } => _ = live.insert(local),
                 Instr::LocalSet(local) | Instr::LocalTee(local) => _ = live.remove(&local),
                 _ => {}
             }
@@ -134,8 +134,9 @@ impl Variables {
     /// The states that a call for `instr` may change.
     pub fn clobbered_by(&self, instr: Instr) -> impl Iterator<Item = Variable> + use<> {
         let count = match instr {
-            Instr::Builtin(Builtin::TableGet | Builtin::TableSet | Builtin::TableSize) => 0,
+            Instr::Builtin(Builtin::TableGet | Builtin::TableSet | Builtin::TableSize | Builtin::NewException) => 0,
             Instr::Builtin(Builtin::MemoryCopy | Builtin::MemoryFill | Builtin::MemoryInit) => 1,
+            Instr::Builtin(Builtin::HeapCopy | Builtin::HeapFill) => 1,
             Instr::Builtin(_) | Instr::Call(_) | Instr::CallIndirect { .. } | Instr::CallRef { .. } => STATES,
             _ => 0,
         };
@@ -150,11 +151,13 @@ impl Variables {
             Instr::Store(..) => ([Slice::Heap, bounds], true),
             Instr::GlobalGet(global) => ([self.slice_of_global(module, global), Slice::Fixed], false),
             Instr::GlobalSet(global) => ([self.slice_of_global(module, global), Slice::Fixed], true),
-            Instr::MemorySize | Instr::Builtin(Builtin::TableSize) => ([Slice::Extents, Slice::Fixed], false),
+            Instr::MemorySize(_) | Instr::Builtin(Builtin::TableSize) => ([Slice::Extents, Slice::Fixed], false),
             Instr::CallIndirect { .. } | Instr::Builtin(Builtin::TableGet) => {
                 ([Slice::Elements, Slice::Extents], false)
             }
             Instr::Builtin(Builtin::TableSet) => ([Slice::Elements, Slice::Extents], true),
+            Instr::TagOfException | Instr::Unpack { .. } => ([Slice::Elements, Slice::Fixed], false),
+            Instr::Pack(_) => ([Slice::Elements, Slice::Fixed], true),
             _ => ([Slice::Fixed; 2], false),
         }
     }
@@ -180,6 +183,9 @@ impl Variables {
                     Instr::LocalSet(local) | Instr::LocalTee(local) => access(local, true),
                     Instr::Const(..) | Instr::Binary(..) | Instr::Compare(..) => {}
                     _ => {
+                        if let Instr::Unpack { exception, .. } = instr {
+                            access(exception, false);
+                        }
                         if instr.calls_function() && seams.calls.contains(&position) {
                             self.states().for_each(|state| access(state, false));
                         }
@@ -190,7 +196,7 @@ impl Variables {
                     }
                 }
             }
-            if seams.returns && block.exit == Exit::Return {
+            if seams.returns && matches!(block.exit, Exit::Return | Exit::Throw) {
                 self.states().for_each(|state| access(state, false));
             }
         }

@@ -12,12 +12,13 @@ mod numeric;
 mod profile;
 
 pub use decode::decode;
-pub use module::{BoundsChecks, FunctionInfo, GlobalInfo, ModuleInfo, Signature, TableInfo};
+pub use module::{BoundsChecks, FunctionInfo, GlobalInfo, MemoryInfo, ModuleInfo, Signature, TableInfo, TagInfo};
 pub use numeric::numeric_instr;
 pub use profile::{CallSite, Profile};
 
+use crate::abi::frame::interpreted;
 use crate::ids::{Id, IdVec, Span, define_id};
-use crate::operator::{Access, BinaryOp, Builtin, Condition, Type, Unary};
+use crate::operator::{Access, BinaryOp, Builtin, Condition, Trap, Type, Unary};
 
 define_id!(
     /// A basic block of a [`Body`]. Blocks are numbered in bytecode order, so only a loop's edges go backward.
@@ -35,10 +36,22 @@ define_id!(
     "var"
 );
 
+/// What a load or store touches, given its address. It is packed so that an [`Instr`] stays two words long.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C, packed(4))]
+pub struct MemoryOperand {
+    pub access: Access,
+    /// Validation allows 100.
+    pub memory: u8,
+    pub offset: u64,
+}
+
 /// An instruction that does not branch.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Instr {
     Const(Type, u64),
+    /// This one of the body's vectors.
+    VectorConst(u32),
     LocalGet(Variable),
     LocalSet(Variable),
     LocalTee(Variable),
@@ -52,11 +65,24 @@ pub enum Instr {
     Unary(Unary),
     Binary(BinaryOp, Type),
     Compare(Condition, Type),
-    Load(Access, u32),
-    Store(Access, u32),
-    MemorySize,
+    Load(MemoryOperand),
+    Store(MemoryOperand),
+    /// Pushes the memory's pages as an `I64`.
+    MemorySize(u32),
     RefFunc(u32),
-    RefAsNonNull,
+    /// Pushes the address that stands for the tag.
+    RefTag(u32),
+    /// Traps if the reference on top of the stack is null.
+    CheckNonNull(Trap),
+    /// Pops an exception and pushes its tag.
+    TagOfException,
+    /// Pops a new exception with this tag, moves the payload from below it into it, and pushes it again.
+    Pack(u32),
+    /// Pushes the payload of the exception in a local.
+    Unpack {
+        tag: u32,
+        exception: Variable,
+    },
     Call(u32),
     CallIndirect {
         ty: u32,
@@ -90,6 +116,13 @@ pub enum Exit {
     Table {
         arms: Span,
     },
+    /// Takes the first edge, which leads to the next block, unless the call that is its last instruction throws.
+    /// The second then carries the exception.
+    Invoke,
+    /// The call that is its last instruction takes the place of this activation.
+    TailCall,
+    /// Pops an exception, which leaves the function.
+    Throw,
     Return,
     Unreachable,
 }
@@ -120,6 +153,23 @@ pub struct Block {
     pub enclosing_loop: Option<BlockIndex>,
 }
 
+impl Block {
+    /// Whether the call at `position` among the body's instructions ends the block with this `exit`.
+    pub fn ends_with(&self, exit: Exit, position: usize) -> bool {
+        self.exit == exit && position + 1 == self.instrs.end as usize
+    }
+
+    /// The edge that a jump takes, or that a call takes when it returns. The interpreter does not count these.
+    pub fn plain_edge(&self) -> Option<EdgeIndex> {
+        matches!(self.exit, Exit::Jump | Exit::Invoke).then_some(EdgeIndex(self.edges.start))
+    }
+
+    /// The edge that an exception takes.
+    pub fn catch_edge(&self) -> Option<EdgeIndex> {
+        (self.exit == Exit::Invoke).then_some(EdgeIndex(self.edges.start + 1))
+    }
+}
+
 /// The origin of `position`, given where each run of code starts and its origin, in order.
 pub fn origin_at(origins: &[(u32, u32)], position: usize) -> u32 {
     let after = origins.partition_point(|&(start, _)| start as usize <= position);
@@ -129,7 +179,7 @@ pub fn origin_at(origins: &[(u32, u32)], position: usize) -> u32 {
 /// A decoded function.
 #[derive(Debug, Default)]
 pub struct Body {
-    /// The types of the parameters and the other locals.
+    /// The types of the parameters, the declared locals, and those that decoding has added.
     pub locals: Vec<Type>,
     pub blocks: IdVec<BlockIndex, Block>,
     pub edges: IdVec<EdgeIndex, Edge>,
@@ -137,6 +187,9 @@ pub struct Body {
     /// Each instruction's offset in the module.
     pub offsets: Vec<u32>,
     pub arms: Vec<EdgeIndex>,
+    pub vectors: Vec<u128>,
+    pub has_vectors: bool,
+    pub catches: bool,
     /// The number of locals plus the greatest height of the operand stack.
     pub variables: u32,
     /// The size of the largest transfer area that a call needs.
@@ -150,6 +203,16 @@ pub struct Body {
 impl Body {
     /// The block where the function starts. No edge leads to it.
     pub const ENTRY: BlockIndex = BlockIndex(0);
+
+    /// The frame that the interpreter runs it in.
+    pub fn frame(&self) -> interpreted::Layout {
+        interpreted::Layout {
+            variables: self.variables,
+            widest: if self.has_vectors { Type::V128 } else { Type::I64 },
+            saves_registers: self.catches,
+            transfer_words: self.transfer_words,
+        }
+    }
 
     /// The edges that leave `block`.
     pub fn edges_of(&self, block: BlockIndex) -> impl DoubleEndedIterator<Item = EdgeIndex> + use<> {

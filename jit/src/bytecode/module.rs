@@ -39,7 +39,26 @@ pub struct GlobalInfo {
 pub struct TableInfo {
     pub place: Place,
     /// The length, if its limits allow only one.
-    pub fixed_length: Option<u32>,
+    pub fixed_length: Option<u64>,
+    /// The type of an index.
+    pub index: Type,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct MemoryInfo {
+    pub place: Place,
+    /// The type of an address.
+    pub index: Type,
+    /// The bytes that it is sure to have.
+    pub least_size: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct TagInfo {
+    /// The function type whose parameters are its payload.
+    pub ty: u32,
+    /// The address of this place stands for the tag.
+    pub place: Place,
 }
 
 /// How an access past the end of memory is caught.
@@ -59,9 +78,8 @@ pub struct ModuleInfo {
     pub functions: Vec<FunctionInfo>,
     pub globals: Vec<GlobalInfo>,
     pub tables: Vec<TableInfo>,
-    pub memory: Option<Place>,
-    /// The bytes that the memory is sure to have.
-    pub least_memory_size: u64,
+    pub memories: Vec<MemoryInfo>,
+    pub tags: Vec<TagInfo>,
     pub bounds_checks: BoundsChecks,
 }
 
@@ -79,8 +97,8 @@ impl ModuleInfo {
         self.functions[function as usize].reference.expect("validation admits only references that are declared")
     }
 
-    /// Where the memory's extent is.
-    pub fn memory(&self) -> Place {
-        self.memory.expect("validation admits memory instructions only with a memory")
+    /// The types of the values that exceptions with this tag carry.
+    pub fn payload_of(&self, tag: u32) -> &[Type] {
+        &self.types[self.tags[tag as usize].ty as usize].params
     }
 }

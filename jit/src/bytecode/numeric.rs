@@ -1,8 +1,9 @@
 //! The table from WebAssembly's numeric and memory operators to [`Instr`].
 
-use wasmparser::{MemArg, Operator};
+use wasmparser::{MemArg, MemArgTarget, Operator};
 
-use super::Instr;
+use super::{Instr, MemoryOperand};
+use crate::abi::MAX_MEMORY64_SIZE;
 use crate::operator::Sign::{Signed, Unsigned};
 use crate::operator::Type::{F32, F64, I32, I64};
 use crate::operator::{Access, BinaryOp as B, Condition as C, Sign, Type, Unary, UnaryOp as U};
@@ -11,13 +12,20 @@ fn unary(op: U, from: Type, to: Type) -> Instr {
     Instr::Unary(Unary { op, from, to })
 }
 
-// Validation keeps the offsets of a 32-bit memory within 32 bits.
+impl MemoryOperand {
+    /// No memory is large enough for an offset to differ from any greater one.
+    pub(super) fn new(access: Access, memarg: MemArg) -> MemoryOperand {
+        let MemArgTarget::Memory(memory) = memarg.target else { unreachable!("validation refuses {memarg:?}") };
+        MemoryOperand { access, memory: memory as u8, offset: memarg.offset.min(MAX_MEMORY64_SIZE) }
+    }
+}
+
 fn load(ty: Type, bytes: u8, sign: Sign, memarg: MemArg) -> Instr {
-    Instr::Load(Access { ty, bytes, sign }, memarg.offset as u32)
+    Instr::Load(MemoryOperand::new(Access { ty, bytes, sign }, memarg))
 }
 
 fn store(ty: Type, bytes: u8, memarg: MemArg) -> Instr {
-    Instr::Store(Access { ty, bytes, sign: Unsigned }, memarg.offset as u32)
+    Instr::Store(MemoryOperand::new(Access { ty, bytes, sign: Unsigned }, memarg))
 }
 
 /// The instruction for `operator`, if it is numeric, a load or a store.

@@ -10,7 +10,7 @@ use crate::ids::IdVec;
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
     pub entries: u64,
-    /// How often each edge of a branch or table was taken. Jumps are not counted: their counts follow from these.
+    /// How often each edge was taken. Jumps and the returns of calls are not counted: their counts follow from these.
     pub edges: IdVec<EdgeIndex, u64>,
     pub call_sites: Vec<CallSite>,
     /// How often the condition of each `select` was false, and true.

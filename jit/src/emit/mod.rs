@@ -1,5 +1,6 @@
 //! Writes the allocated code as bytes, with the tables that the runtime needs to go with it.
 
+mod calls;
 mod flags;
 mod layout;
 mod output;
@@ -10,17 +11,17 @@ pub use output::{Code, DirectCall, ExitFrame, SideExit};
 
 use crate::Request;
 use crate::abi::context::Context;
-use crate::abi::registers::{CALLEE, CALLEE_SAVED, CONTEXT, FLOAT_SCRATCH, FRAME, INT_RESULT, STACK};
-use crate::abi::{PROBE_INTERVAL, WORD, frame};
-use crate::allocate::{Allocation, Location, Move};
-use crate::graph::{Callee, ExitId, FrameState, Graph, SwitchId};
+use crate::abi::registers::{CALLEE_SAVED, CONTEXT, FLOAT_SCRATCH, FRAME};
+use crate::abi::{WORD, frame};
+use crate::allocate::{Allocation, Demands, Location, Move};
+use crate::graph::{ExitId, FrameState, Graph, SwitchId};
 use crate::ids::IdVec;
-use crate::machine::{AddressShape, Base, InstId, MachineCode, MachineOp, Shape, Test};
-use crate::operator::{Condition, Type};
+use crate::machine::{AddressShape, Base, Constant, InstId, MachineCode, MachineOp, Shape, Test};
+use crate::operator::{Condition, Type, VectorWidth};
 use crate::schedule::{BlockId, Cfg};
 use crate::tuning::{ALIGNED_LOOP, LOOP_ALIGNMENT, LOOP_TOP_SHARE};
 use crate::x64::forms::{self, Alu};
-use crate::x64::{Address, Assembler, Cc, Class, Label, Position, Reg, Source, Width, calls, operators};
+use crate::x64::{Address, Assembler, Cc, Class, Label, Position, Reg, Source, Width, operators};
 
 /// What the earlier stages have made of a function.
 #[derive(Clone, Copy)]
@@ -29,6 +30,7 @@ pub struct Finished<'a> {
     pub graph: &'a Graph,
     pub cfg: &'a Cfg,
     pub code: &'a MachineCode,
+    pub demands: &'a Demands,
     pub allocation: &'a Allocation,
     pub layout: &'a Layout,
 }
@@ -45,6 +47,8 @@ pub fn emit(function: Finished<'_>) -> Code {
         origins: Vec::new(),
         calls: Vec::new(),
         exits: Vec::new(),
+        landings: Vec::new(),
+        settled_branch: None,
     };
     let (order, aligned) = (&function.layout.order, loop_tops(function));
     for (position, &block) in order.iter().enumerate() {
@@ -89,6 +93,10 @@ struct Emitter<'a> {
     /// Each with the position that it returns to.
     calls: Vec<(Position, u32)>,
     exits: Vec<(Position, ExitId, &'a [Location])>,
+    /// Where each call that catches returns to, and where an exception goes in its place.
+    landings: Vec<(Position, Label)>,
+    /// Where the block's branch always goes, if only an exception could take its other edge.
+    settled_branch: Option<BlockId>,
 }
 
 impl Emitter<'_> {
@@ -171,8 +179,10 @@ impl Emitter<'_> {
                 let cc = self.test(test, id);
                 self.asm.trap_if(cc, trap);
             }
-            MachineOp::Call(callee) => self.call(callee),
+            MachineOp::Call(callee, on_throw) => self.call(callee, on_throw, id, block),
+            MachineOp::TailCall(callee) => self.tail_call(callee),
             MachineOp::Jump => self.jump(cfg.successors[block][0], next),
+            MachineOp::Branch(_) if let Some(returned) = self.settled_branch.take() => self.jump(returned, next),
             MachineOp::Branch(test) => {
                 let cc = self.test(test, id);
                 self.branch(cc, block, next);
@@ -191,28 +201,31 @@ impl Emitter<'_> {
     }
 
     fn transfer(&mut self, step: Move) {
-        use Location::{Constant, Reg, Slot};
+        use Location::{Reg, Slot};
         let asm = &mut self.asm;
-        let (from, to) = match step {
+        let (from, to, ty) = match step {
             Move::Swap(a, b) => return asm.op(forms::XCHG, Width::W64, a, b),
-            Move::Copy { from, to } => (from, to),
+            Move::Copy { from, to, ty } => (from, to, ty),
         };
         match (from, to) {
-            (Reg(from), Reg(to)) => asm.mov(if to.class() == Class::Int { Type::I64 } else { Type::F64 }, to, from),
-            (Reg(from), Slot(to)) => asm.store_word(slot_address(to), from),
-            (Slot(from), Reg(to)) => asm.load_word(to, slot_address(from)),
-            (Constant(bits), Reg(to)) => {
+            (Reg(from), Reg(to)) => asm.mov(if to.class() == Class::Int { Type::I64 } else { ty }, to, from),
+            (Reg(from), Slot(to)) => asm.store_slot(ty, slot_address(to), from),
+            (Slot(from), Reg(to)) => asm.load_slot(ty, to, slot_address(from)),
+            (Location::Constant(Constant::Bits(bits)), Reg(to)) => {
                 asm.set_bits(to, bits);
                 self.flags = if bits == 0 { Flags::Unknown } else { self.flags };
             }
-            (Constant(bits), Slot(to)) if let Ok(small) = i32::try_from(bits as i64) => {
+            (Location::Constant(Constant::Bits(bits)), Slot(to)) if let Ok(small) = i32::try_from(bits as i64) => {
                 asm.store_word(slot_address(to), Source::Imm(small))
             }
-            (_, Slot(_)) => {
-                self.transfer(Move::Copy { from, to: Reg(FLOAT_SCRATCH) });
-                self.transfer(Move::Copy { from: Reg(FLOAT_SCRATCH), to });
+            (Location::Constant(Constant::Vector(id)), Reg(to)) if let Type::Vector(width) = ty => {
+                asm.set_vector(width, to, self.function.graph.vectors[id]);
             }
-            (_, Constant(_)) => unreachable!("nothing is moved into a constant"),
+            (_, Slot(_)) => {
+                self.transfer(Move::Copy { from, to: Reg(FLOAT_SCRATCH), ty });
+                self.transfer(Move::Copy { from: Reg(FLOAT_SCRATCH), to, ty });
+            }
+            _ => unreachable!("a {ty:?} cannot move from {from:?} to {to:?}"),
         }
     }
 
@@ -223,7 +236,10 @@ impl Emitter<'_> {
     fn source(&mut self, shape: Shape) -> Source {
         match shape {
             Shape::Immediate(value) => Source::Imm(value),
-            Shape::Pooled(bits) => self.asm.constant(bits).into(),
+            Shape::Pooled(Constant::Bits(bits)) => self.asm.constant(bits).into(),
+            Shape::Pooled(Constant::Vector(id)) => {
+                self.asm.vector_constant(self.function.graph.vectors[id], VectorWidth::Bits128).into()
+            }
             Shape::Memory(address) => self.address(address).into(),
             Shape::Operand => match self.operands.split_off_first() {
                 Some(&Location::Reg(reg)) => reg.into(),
@@ -274,35 +290,6 @@ impl Emitter<'_> {
         }
     }
 
-    fn prologue(&mut self) {
-        let size = WORD * (self.function.allocation.slots + self.function.code.transfer_words) as i32;
-        calls::push_frame(&mut self.asm);
-        if size > PROBE_INTERVAL {
-            self.asm.mov_bits(INT_RESULT, size as u64);
-            calls::allocate_probed(&mut self.asm, INT_RESULT);
-        } else if size > 0 {
-            self.asm.alu(Alu::Sub, Width::W64, STACK, Source::Imm(size));
-        }
-    }
-
-    fn call(&mut self, callee: Callee) {
-        match callee {
-            Callee::Direct(function) => {
-                self.asm.patchable_call();
-                self.calls.push((self.asm.position(), function));
-            }
-            Callee::Reference(_) => calls::call_reference(&mut self.asm),
-            Callee::Builtin(builtin) => {
-                self.asm.mov_bits(CALLEE, builtin as u64);
-                calls::call_builtin(&mut self.asm);
-            }
-        }
-        let popped = callee.convention(self.function.request.module).popped_words();
-        if popped > 0 {
-            self.asm.alu(Alu::Sub, Width::W64, STACK, Source::Imm(WORD * popped as i32));
-        }
-    }
-
     fn label_of(&self, block: BlockId) -> Label {
         self.labels[self.function.layout.destinations[block]]
     }
@@ -319,11 +306,6 @@ impl Emitter<'_> {
         } else {
             self.asm.jump(self.labels[to]);
         }
-    }
-
-    fn leave(&mut self) {
-        let Request { module, function, .. } = *self.function.request;
-        calls::return_popping(&mut self.asm, module.signature_of(function).convention().popped_words());
     }
 
     fn branch(&mut self, cc: Cc, block: BlockId, next: Option<BlockId>) {
@@ -352,6 +334,7 @@ impl Emitter<'_> {
     }
 
     fn finish(self) -> Code {
+        let frame_size = self.frame_size();
         let assembled = self.asm.finish();
         let origins = self.origins.iter().map(|&(position, origin)| (assembled.offset(position), origin));
         let mut origins: Vec<(u32, u32)> = origins.chain(assembled.traps.iter().copied()).collect();
@@ -372,6 +355,8 @@ impl Emitter<'_> {
             }
         });
         let exits = exits.collect();
+        let landings =
+            self.landings.iter().map(|&(end, label)| (assembled.offset(end), assembled.offset_of(label))).collect();
         Code {
             bytes: assembled.bytes,
             instruction_bytes: assembled.code_size,
@@ -380,6 +365,9 @@ impl Emitter<'_> {
             origins,
             activations: self.function.graph.origins.clone(),
             exits,
+            landings,
+            frame_size,
+            vectors: self.function.graph.vectors.clone(),
         }
     }
 }

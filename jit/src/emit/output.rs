@@ -4,7 +4,9 @@ use std::fmt::Write;
 
 use crate::allocate::Location;
 use crate::bytecode::{Variable, origin_at};
-use crate::graph::{Resume, Surprise};
+use crate::graph::{Resume, Surprise, VectorId};
+use crate::ids::IdVec;
+use crate::machine::Constant;
 use crate::origins::Origins;
 use crate::x64::{self, Reg};
 
@@ -23,6 +25,11 @@ pub struct Code {
     pub(super) activations: Origins,
     /// Sorted by offset.
     pub exits: Vec<SideExit>,
+    /// The offset after each call that catches, and where an exception lands in its place. Sorted.
+    pub(super) landings: Vec<(u32, u32)>,
+    /// The bytes between the frame pointer and the stack pointer.
+    pub frame_size: i32,
+    pub(super) vectors: IdVec<VectorId, u128>,
 }
 
 /// A call whose target the runtime fills in, and changes whenever the callee gets new code.
@@ -58,6 +65,19 @@ impl Code {
     /// The function and the offset in the module of each activation at the instruction at `offset`, innermost first.
     pub fn frames_at(&self, offset: u32) -> impl Iterator<Item = (u32, u32)> {
         self.activations.frames(origin_at(&self.origins, offset as usize))
+    }
+
+    /// Where an exception from the call that ends at `offset` lands, if that catches.
+    pub fn landing_after(&self, offset: u32) -> Option<u32> {
+        Some(self.landings[self.landings.binary_search_by_key(&offset, |&(end, _)| end).ok()?].1)
+    }
+
+    /// The bits of a constant that one of its exits names.
+    pub fn bits_of(&self, constant: Constant) -> u128 {
+        match constant {
+            Constant::Bits(bits) => bits.into(),
+            Constant::Vector(id) => self.vectors[id],
+        }
     }
 
     pub fn inlined_calls(&self) -> usize {

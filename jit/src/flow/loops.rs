@@ -188,8 +188,9 @@ fn copy_loops(
     let (graph, flow) = (&s.graph, cache.take(s));
     let (cfg, mut versions) = (flow.cfg(), Versions::new(flow.cfg()));
     let is_plain = |found: &Loop| {
-        let calls =
-            |block: BlockId| graph.chain_from(cfg.blocks[block].head).any(|node| matches!(graph.op(node), Op::Call(_)));
+        let calls = |block: BlockId| {
+            graph.chain_from(cfg.blocks[block].head).any(|node| matches!(graph.op(node), Op::Call(..)))
+        };
         let usually_calls =
             |&block: &BlockId| calls(block) && cfg.frequency(block) >= MIN_LOOP_GAIN * cfg.frequency(found.header);
         !found.blocks[1..].iter().any(|&block| cfg.is_loop(block)) && !found.blocks.iter().any(usually_calls)

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::known::{Known, Test};
-use crate::graph::{Graph, NodeId, Op};
+use crate::graph::{Field, Graph, NodeId, Op};
 use crate::ids::IdVec;
 use crate::operator::{Condition, Sign, Trap};
 use crate::schedule::{BlockId, Cfg};
@@ -39,8 +39,15 @@ struct Findings {
     repeated: Vec<(NodeId, NodeId, &'static str)>,
     /// The latest effect with each operator and operands.
     effects: HashMap<(Op, SmallVec<[NodeId; 2]>), NodeId>,
-    /// For each address, the latest check of memory's bounds and how many bytes past the address that covered.
-    bounds: HashMap<Option<NodeId>, (NodeId, u64)>,
+    /// For each address in each memory, the latest check of its bounds and how many bytes past it that covered.
+    bounds: HashMap<CheckedAddress, (NodeId, u64)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct CheckedAddress {
+    /// Where the memory's size is read from. A size that is not a plain load stands for itself.
+    memory: (NodeId, Option<Field>),
+    address: Option<NodeId>,
 }
 
 impl Findings {
@@ -61,7 +68,9 @@ impl Findings {
                     {
                         findings.repeated.push((node, Graph::START, "drop_check_by_range"));
                     }
-                    Op::Check(Trap::MemoryOutOfBounds) => findings.visit_bounds_check(known, node),
+                    Op::Check(Trap::MemoryOutOfBounds) if let Some(end) = checked_end(graph, node) => {
+                        findings.visit_bounds_check(known, node, end);
+                    }
                     Op::Load(_) | Op::Check(_) | Op::Divide(_) | Op::Truncate(_) => findings.visit_effect(known, node),
                     _ => {}
                 }
@@ -83,8 +92,7 @@ impl Findings {
     }
 
     /// A memory never shrinks, so one check stands for any later one that reaches no further.
-    fn visit_bounds_check(&mut self, known: Known<'_>, check: NodeId) {
-        let Some((address, reach)) = checked_end(known.graph, check) else { return };
+    fn visit_bounds_check(&mut self, known: Known<'_>, check: NodeId, (address, reach): (CheckedAddress, u64)) {
         match self.bounds.get(&address) {
             Some(&(earlier, covered)) if reach <= covered && known.has_run(earlier) => {
                 self.repeated.push((check, earlier, "drop_covered_bounds_check"));
@@ -95,14 +103,15 @@ impl Findings {
 }
 
 /// The end of the access that a bounds check is for, as an address plus a constant, if that sum cannot wrap.
-fn checked_end(graph: &Graph, check: NodeId) -> Option<(Option<NodeId>, u64)> {
+fn checked_end(graph: &Graph, check: NodeId) -> Option<(CheckedAddress, u64)> {
     let (end, size) = match graph.comparison(graph.input(check, 1))? {
         (Condition::Gt(Sign::Unsigned), [end, size]) | (Condition::Lt(Sign::Unsigned), [size, end]) => (end, size),
         _ => return None,
     };
     let (address, reach) = graph.split_offset(end);
     let is_exact = address.is_none_or(|address| graph.facts[address].fits_32_bits()) && i64::try_from(reach).is_ok();
-    (is_exact && graph.constant(size).is_none()).then_some((address, reach))
+    let memory = if let Op::Load(field) = graph.op(size) { (graph.input(size, 2), Some(field)) } else { (size, None) };
+    (is_exact && graph.constant(size).is_none()).then_some((CheckedAddress { memory, address }, reach))
 }
 
 impl Known<'_> {

@@ -14,7 +14,9 @@ mod print;
 mod verify;
 
 pub use facts::Facts;
-pub use node::{Callee, Estimate, Exit, ExitId, Field, FrameState, NodeId, Op, Resume, Slice, Surprise, SwitchId};
+pub use node::{
+    Callee, Estimate, Exit, ExitId, Field, FrameState, NodeId, OnThrow, Op, Resume, Slice, Surprise, SwitchId, VectorId,
+};
 pub use verify::verify;
 
 use std::mem::take;
@@ -59,12 +61,14 @@ pub struct Graph {
     /// For each switch, the edge that each arm takes.
     pub switches: IdVec<SwitchId, Vec<u32>>,
     pub exits: IdVec<ExitId, Exit>,
+    /// No two are equal.
+    pub vectors: IdVec<VectorId, u128>,
     pub origins: Origins,
     /// Where new nodes are said to come from.
     pub origin: u32,
     /// The [position](Graph::position) of new nodes, once the graph has been built.
     pub position: Option<u32>,
-    /// The bytes that linear memory is sure to have.
+    /// The bytes that the first memory is sure to have.
     pub least_heap_size: u64,
 }
 
@@ -79,6 +83,7 @@ impl Graph {
         self.facts.clear();
         self.switches.clear();
         self.exits.clear();
+        self.vectors.clear();
         (self.origins, self.origin, self.position) = (Origins::default(), 0, None);
         self.add(Op::Start, None, &[]);
     }

@@ -21,6 +21,12 @@ define_id!(
     "exit"
 );
 
+define_id!(
+    /// The bits of a [`Op::VectorConst`].
+    VectorId,
+    "vector"
+);
+
 /// A probability or a trip count. It is only a hint, so it is no part of a node's identity: all are equal.
 #[derive(Clone, Copy)]
 pub struct Estimate(pub f32);
@@ -51,11 +57,11 @@ impl std::fmt::Debug for Estimate {
 /// A part of the machine's state that no write to another part can change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Slice {
-    /// Linear memory. Addresses are the guest's, and an access may trap.
+    /// All linear memories, since two may be one. An access may trap.
     Heap,
     /// The bases and lengths of memories and tables.
     Extents,
-    /// The elements of all tables.
+    /// The elements of all tables, and the payloads of exceptions.
     Elements,
     /// Number 0 is every mutable global without a slice of its own, which includes all imported ones.
     Globals(u8),
@@ -69,6 +75,24 @@ pub struct Field {
     pub slice: Slice,
     pub access: Access,
     pub offset: i32,
+    /// Whether the address counts from the start of the first memory. Any other is an address in the process.
+    pub is_relative: bool,
+}
+
+impl Field {
+    /// All of a `ty` in one of the runtime's structures.
+    pub fn whole(slice: Slice, ty: Type, offset: i32) -> Field {
+        Field { slice, access: Access::whole(ty), offset, is_relative: false }
+    }
+}
+
+/// What a call does about an exception from its callee.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum OnThrow {
+    /// Nothing: the exception leaves the function.
+    Unwind,
+    /// It returns all the same. The projection after its results is the exception, or null, for an `If` to test.
+    Catch,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -145,6 +169,8 @@ pub enum Op {
     Edge { index: u32, probability: Estimate },
     /// `[control, result…]`
     Return,
+    /// `[control, argument…]`: the callee takes over the frame, and returns in the function's place.
+    TailCall(Callee),
     /// `[control]`
     Trap(Trap),
     /// `[control, value…]`: goes on in the interpreter.
@@ -155,7 +181,7 @@ pub enum Op {
     /// `[control, state, address, value]`: the slice's next state.
     Store(Field),
     /// `[control, argument…]`: the next state of every slice that the callee may write.
-    Call(Callee),
+    Call(Callee, OnThrow),
     /// `[control, condition]`: traps unless the condition is zero.
     Check(Trap),
     /// `[control, dividend, divisor]`: a division or remainder that may trap.
@@ -170,6 +196,8 @@ pub enum Op {
 
     /// `[]`
     Const(u64),
+    /// `[]`
+    VectorConst(VectorId),
     /// `[]`: the address of the running instance's context.
     Context,
     /// `[operand]`
@@ -198,12 +226,21 @@ impl Op {
 
     /// Whether it is a link in the control chain within a block.
     pub fn is_effect(self) -> bool {
-        matches!(self, Op::Load(_) | Op::Store(_) | Op::Call(_) | Op::Check(_) | Op::Divide(_) | Op::Truncate(_))
+        matches!(self, Op::Load(_) | Op::Store(_) | Op::Call(..) | Op::Check(_) | Op::Divide(_) | Op::Truncate(_))
     }
 
     /// Whether it depends only on its inputs, and so can be computed anywhere that they are available.
     pub fn floats(self) -> bool {
-        matches!(self, Op::Const(_) | Op::Context | Op::Unary(_) | Op::Binary(_) | Op::Compare(..) | Op::Select(_))
+        matches!(
+            self,
+            Op::Const(_)
+                | Op::VectorConst(_)
+                | Op::Context
+                | Op::Unary(_)
+                | Op::Binary(_)
+                | Op::Compare(..)
+                | Op::Select(_)
+        )
     }
 
     /// Whether it stays for as long as control can reach it. Any other node stays only while it is used.
@@ -218,7 +255,9 @@ impl Op {
             Op::Binary(FDiv) | Op::Unary(Unary { op: UnaryOp::Sqrt, .. }) | Op::Divide(_) => 14,
             Op::Load(_) | Op::Binary(FMin | FMax) | Op::Unary(Unary { op: UnaryOp::Saturate(_), .. }) => 5,
             Op::Binary(Mul | MulHigh(_) | FAdd | FSub | FMul) => 3,
-            Op::Unary(Unary { op: UnaryOp::Low32, .. }) | Op::Const(_) | Op::Context | Op::Phi => 0,
+            Op::Unary(Unary { op: UnaryOp::Low32, .. }) | Op::Const(_) | Op::VectorConst(_) | Op::Context | Op::Phi => {
+                0
+            }
             Op::Unary(unary) if unary.from.is_float() != unary.to.is_float() => 4,
             _ => 1,
         }

@@ -1,11 +1,15 @@
 //! Small questions about a node's shape, which rules and instruction selection match with.
 
-use super::{Field, Graph, NodeId, Op, Slice};
+use super::{Field, Graph, NodeId, Op};
 use crate::operator::{BinaryOp, Condition, Sign, Unary, UnaryOp};
 
 impl Graph {
     pub fn constant(&self, node: NodeId) -> Option<u64> {
         if let Op::Const(bits) = self.op(node) { Some(bits) } else { None }
+    }
+
+    pub fn vector_constant(&self, node: NodeId) -> Option<u128> {
+        if let Op::VectorConst(id) = self.op(node) { Some(self.vectors[id]) } else { None }
     }
 
     /// `x` and `y`, if `node` is `x op y`.
@@ -103,7 +107,7 @@ impl Graph {
 
     /// Whether `field` at `address` can be read at any point, with no check before it and without trapping.
     pub fn is_always_readable(&self, field: Field, address: NodeId) -> bool {
-        if field.slice != Slice::Heap {
+        if !field.is_relative {
             return self.op(address) == Op::Context;
         }
         let (_, highest) = self.facts[address].bounds(self.ty(address), Sign::Unsigned);

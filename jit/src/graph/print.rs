@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Field, Graph, NodeId, Op};
+use super::{Field, Graph, NodeId, OnThrow, Op};
 use crate::operator::{Sign, Type};
 
 impl Graph {
@@ -10,7 +10,7 @@ impl Graph {
     pub fn describe(&self, node: NodeId, name: impl Fn(NodeId) -> String) -> String {
         let mut line = name(node);
         if let Some(ty) = self.value_type(node) {
-            _ = write!(line, ": {}", format!("{ty:?}").to_lowercase());
+            _ = write!(line, ": {}", type_text(ty));
         }
         _ = write!(line, " = {}", self.operator_text(node));
         for (position, &input) in self.inputs(node).iter().enumerate() {
@@ -21,7 +21,7 @@ impl Graph {
     }
 
     pub fn operator_text(&self, node: NodeId) -> String {
-        let field = |Field { slice, access, offset }: Field| {
+        let field = |Field { slice, access, offset, .. }: Field| {
             let sign = if access.sign == Sign::Signed { "s" } else { "" };
             format!("{}{sign} {slice:?}+{offset}", access.bytes * 8)
         };
@@ -29,6 +29,8 @@ impl Graph {
             Op::Loop { trips } => format!("Loop x{trips:?}"),
             Op::Edge { index, probability } => format!("Edge {index} p={probability:?}"),
             Op::SideExit(exit) => format!("SideExit {:?}", self.exits[exit].frames[0].resume),
+            Op::Call(callee, OnThrow::Unwind) => format!("Call({callee:?})"),
+            Op::VectorConst(id) => format!("{:#034x}", self.vectors[id]),
             Op::Select(_) => "Select".into(),
             Op::Load(loaded) => format!("Load{}", field(loaded)),
             Op::Store(stored) => format!("Store{}", field(stored)),
@@ -38,6 +40,10 @@ impl Graph {
             op => format!("{op:?}"),
         }
     }
+}
+
+fn type_text(ty: Type) -> String {
+    if ty.is_vector() { format!("v{}", ty.bits()) } else { format!("{ty:?}").to_lowercase() }
 }
 
 fn constant_text(ty: Type, bits: u64) -> String {

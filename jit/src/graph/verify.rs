@@ -43,7 +43,7 @@ fn control_is_well_formed(graph: &Graph, node: NodeId) -> bool {
     match graph.op(node) {
         Op::If => has_edges(2),
         Op::Switch(arms) => has_edges(graph.switches[arms].iter().max().map_or(0, |&last| last as usize + 1)),
-        Op::Return | Op::Trap(_) | Op::SideExit(_) => !graph.is_used(node),
+        Op::Return | Op::TailCall(_) | Op::Trap(_) | Op::SideExit(_) => !graph.is_used(node),
         op if op.is_control() => successors().count() == 1 && !successors().any(|op| matches!(op, Op::Edge { .. })),
         _ => successors().count() == 0,
     }
@@ -54,15 +54,16 @@ fn inputs_are_well_typed(graph: &Graph, node: NodeId) -> bool {
     let types: Vec<Option<Type>> = inputs.iter().map(|&input| graph.value_type(input)).collect();
     let is_state = |state: NodeId, slice: Slice| match graph.op(state) {
         Op::Store(field) => field.slice == slice,
-        Op::Call(_) | Op::Phi => slice != Slice::Fixed && graph.value_type(state).is_none(),
+        Op::Call(..) | Op::Phi => slice != Slice::Fixed && graph.value_type(state).is_none(),
         op => op == Op::Start,
     };
     let i32 = Some(Type::I32);
     match (graph.op(node), &types[..]) {
-        (Op::Dead | Op::Start | Op::Const(_) | Op::Context, []) | (Op::Edge { .. } | Op::Trap(_), [_]) => true,
+        (Op::Dead | Op::Start | Op::Const(_) | Op::VectorConst(_) | Op::Context, [])
+        | (Op::Edge { .. } | Op::Trap(_), [_]) => true,
         (Op::Region, [_, ..]) | (Op::Loop { .. }, [_, _]) => true,
         (Op::If | Op::Switch(_) | Op::Check(_), [_, condition]) => *condition == i32,
-        (Op::Return | Op::Call(_), [_, values @ ..]) => values.iter().all(Option::is_some),
+        (Op::Return | Op::TailCall(_) | Op::Call(..), [_, values @ ..]) => values.iter().all(Option::is_some),
         (Op::SideExit(exit), [_, values @ ..]) => {
             let variables: usize = graph.exits[exit].frames.iter().map(|frame| frame.variables.len()).sum();
             values.iter().all(Option::is_some) && values.len() == variables
@@ -75,7 +76,7 @@ fn inputs_are_well_typed(graph: &Graph, node: NodeId) -> bool {
             let arity_matches = graph.op(inputs[0]).is_merge() && values.len() == graph.inputs(inputs[0]).len();
             arity_matches && values.iter().all(|&value| value == ty)
         }
-        (Op::Projection(_), [_]) => matches!(graph.op(inputs[0]), Op::Start | Op::Call(_)),
+        (Op::Projection(_), [_]) => matches!(graph.op(inputs[0]), Op::Start | Op::Call(..)),
         (Op::Unary(unary), [operand]) => !unary.may_trap() && (*operand, ty) == (Some(unary.from), Some(unary.to)),
         (Op::Truncate(unary), [_, operand]) => (*operand, ty) == (Some(unary.from), Some(unary.to)),
         (Op::Binary(op), [left, right]) => !op.may_trap() && *left == ty && *right == ty,

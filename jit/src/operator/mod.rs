@@ -1,10 +1,10 @@
 //! The vocabulary that bytecode, interpreter, graph and machine code share: types, operators and traps.
 
+mod builtin;
 mod condition;
 
+pub use builtin::Builtin;
 pub use condition::{Condition, Outcomes};
-
-use crate::abi::convention::Convention;
 
 /// The type of a value, as far as code generation cares.
 ///
@@ -103,7 +103,7 @@ pub enum BinaryOp {
     Add,
     Sub,
     Mul,
-    /// The upper half of the double-width product. Only the optimizer makes it.
+    /// The upper half of the double-width product.
     MulHigh(Sign),
     Div(Sign),
     Rem(Sign),
@@ -239,10 +239,12 @@ pub enum Trap {
     NullFunctionReference,
     /// Calls nested deeper than the stack allows.
     StackExhausted,
+    /// `throw_ref` was given null.
+    NullExceptionReference,
 }
 
 impl Trap {
-    const MESSAGES: [(Trap, &str); 12] = [
+    const MESSAGES: [(Trap, &str); 13] = [
         (Trap::Unreachable, "unreachable"),
         (Trap::MemoryOutOfBounds, "out of bounds memory access"),
         (Trap::TableOutOfBounds, "out of bounds table access"),
@@ -255,6 +257,7 @@ impl Trap {
         (Trap::NullReference, "null reference"),
         (Trap::NullFunctionReference, "null function reference"),
         (Trap::StackExhausted, "call stack exhausted"),
+        (Trap::NullExceptionReference, "null exception reference"),
     ];
 
     /// The trap whose discriminant generated code left after its `ud2`.
@@ -272,58 +275,12 @@ impl std::fmt::Display for Trap {
 
 impl std::error::Error for Trap {}
 
-/// An instruction that the runtime carries out in Rust. Its immediates follow its operands as `I32` parameters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Builtin {
-    MemoryGrow,
-    MemoryCopy,
-    MemoryFill,
-    MemoryInit,
-    DataDrop,
-    TableGet,
-    TableSet,
-    TableSize,
-    TableGrow,
-    TableFill,
-    TableCopy,
-    TableInit,
-    ElemDrop,
-}
-
-impl Builtin {
-    /// Every builtin, in the order of its discriminant.
-    pub const ALL: [Builtin; 13] = {
-        use Builtin::*;
-        [
-            MemoryGrow, MemoryCopy, MemoryFill, MemoryInit, DataDrop, TableGet, TableSet, TableSize, TableGrow,
-            TableFill, TableCopy, TableInit, ElemDrop,
-        ]
-    };
-
-    pub fn convention(self) -> Convention<'static> {
-        use Type::{I32, Ref};
-        let (params, results): (&[Type], &[Type]) = match self {
-            Builtin::MemoryGrow | Builtin::TableSize => (&[I32], &[I32]),
-            Builtin::MemoryCopy | Builtin::MemoryFill => (&[I32; 3], &[]),
-            Builtin::MemoryInit => (&[I32; 4], &[]),
-            Builtin::DataDrop | Builtin::ElemDrop => (&[I32], &[]),
-            Builtin::TableGet => (&[I32; 2], &[Ref]),
-            Builtin::TableSet => (&[I32, Ref, I32], &[]),
-            Builtin::TableGrow => (&[Ref, I32, I32], &[I32]),
-            Builtin::TableFill => (&[I32, Ref, I32, I32], &[]),
-            Builtin::TableCopy | Builtin::TableInit => (&[I32; 5], &[]),
-        };
-        Convention { params, results }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn tables_follow_the_discriminants() {
+    fn messages_follow_the_discriminants() {
         assert!(Trap::MESSAGES.iter().enumerate().all(|(code, &(trap, _))| trap as usize == code));
-        assert!(Builtin::ALL.iter().enumerate().all(|(code, &builtin)| builtin as usize == code));
     }
 }

@@ -118,6 +118,6 @@ pub fn is_cheap(graph: &Graph, node: NodeId) -> bool {
             let constant = graph.input(node, 1);
             graph.constant(constant).is_some() && !graph.ty(constant).is_float()
         }
-        op => matches!(op, Op::Const(_) | Op::Context),
+        op => matches!(op, Op::Const(_) | Op::VectorConst(_) | Op::Context),
     }
 }

@@ -6,7 +6,7 @@
 use super::Selector;
 use super::labels::Form;
 use crate::abi::registers::CONTEXT;
-use crate::graph::{Field, Graph, NodeId, Op, Slice};
+use crate::graph::{Field, Graph, NodeId, Op};
 use crate::machine::{AddressShape, Base, Constraint, Role};
 use crate::operator::{BinaryOp, Sign, Type};
 use crate::x64::Space;
@@ -61,10 +61,10 @@ impl Sum {
 
     /// The parts with the offset of `field` added, and how to add them, if that is exact.
     fn for_access(self, graph: &Graph, ty: Type, field: Field) -> Option<(Sum, Space)> {
-        let space = match field.slice {
-            Slice::Heap if ty == Type::I64 || self.cannot_wrap(graph) => Space::Heap,
-            Slice::Heap => (field.offset == 0).then_some(Space::WrappingHeap)?,
-            _ => Space::Host,
+        let space = match field.is_relative {
+            true if ty == Type::I64 || self.cannot_wrap(graph) => Space::Heap,
+            true => (field.offset == 0).then_some(Space::WrappingHeap)?,
+            false => Space::Host,
         };
         Some((Sum { offset: self.offset.checked_add(field.offset)?, ..self }, space))
     }

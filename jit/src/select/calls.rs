@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 use super::Selector;
 use crate::Entry;
 use crate::abi::convention::{Convention, Passing};
-use crate::abi::registers::{CALLEE, CALLER_SAVED, FRAME, STACK};
+use crate::abi::registers::{ALLOCATABLE, CALLEE, CALLER_SAVED, EXCEPTION, FRAME, STACK};
 use crate::abi::{WORD, frame};
-use crate::graph::{Callee, ExitId, NodeId, Op};
+use crate::graph::{Callee, ExitId, NodeId, OnThrow, Op};
 use crate::machine::{AddressShape, Constraint, MachineOp, Role};
 use crate::operator::{Access, Type};
 use crate::x64::Reg;
@@ -55,7 +55,11 @@ impl<'a> Selector<'a> {
                 (ty, Passing::Stack(word)) => on_stack.push((projection, ty, word)),
             }
         }
-        self.emit_clobbering(op, CALLER_SAVED);
+        // An exception skips the epilogues that would have restored the other registers.
+        self.emit_clobbering(
+            op,
+            if matches!(op, MachineOp::Call(_, OnThrow::Catch)) { ALLOCATABLE } else { CALLER_SAVED },
+        );
         for (projection, ty, word) in on_stack {
             self.define(projection, Constraint::Reg);
             self.emit(MachineOp::Load(Access::whole(ty), area(word)));
@@ -85,14 +89,30 @@ impl<'a> Selector<'a> {
         self.emit(MachineOp::Return);
     }
 
-    pub(super) fn call(&mut self, callee: Callee) {
-        let (convention, inputs) = (callee.convention(self.module), &self.graph.inputs(self.node)[1..]);
+    /// Sends the current node's arguments, and after them any reference that it calls.
+    fn send_arguments(&mut self, convention: Convention<'_>, area: fn(u32) -> AddressShape) {
+        let inputs = &self.graph.inputs(self.node)[1..];
         self.code.transfer_words = self.code.transfer_words.max(convention.transfer_words());
-        self.send(inputs, convention.params(), outgoing);
+        self.send(inputs, convention.params(), area);
         if let Some(&reference) = inputs.get(convention.params.len()) {
             self.input(reference, Constraint::Fixed(CALLEE));
         }
-        self.receive(MachineOp::Call(callee), convention.results(), outgoing);
+    }
+
+    pub(super) fn call(&mut self, callee: Callee, on_throw: OnThrow) {
+        let convention = callee.convention(self.module);
+        self.send_arguments(convention, outgoing);
+        let results = convention.results().chain([(Type::Ref, Passing::Reg(EXCEPTION))]);
+        self.receive(MachineOp::Call(callee, on_throw), results, outgoing);
+    }
+
+    /// The function's own arguments were all read at its entry, so as many new ones can go straight in their place.
+    pub(super) fn tail_call(&mut self, callee: Callee) {
+        let convention = callee.convention(self.module);
+        let fits = convention.popped_words() == self.own_convention().popped_words();
+        self.send_arguments(convention, if fits { incoming } else { outgoing });
+        self.preserved_operands(Role::Use, Constraint::Fixed);
+        self.emit(MachineOp::TailCall(callee));
     }
 
     pub(super) fn side_exit(&mut self, exit: ExitId) {

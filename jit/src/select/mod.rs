@@ -20,7 +20,7 @@ use crate::bytecode::ModuleInfo;
 use crate::graph::{Graph, NodeId, Op};
 use crate::ids::{IdVec, Span};
 use crate::machine::{
-    Constraint, Inst, MachineBlock, MachineCode, MachineOp, Operand, Role, Value, ValueInfo, ValueKind,
+    Constant, Constraint, Inst, MachineBlock, MachineCode, MachineOp, Operand, Role, Value, ValueInfo, ValueKind,
 };
 use crate::operator::{Type, UnaryOp};
 use crate::schedule::{BlockId, Cfg, Schedule};
@@ -108,7 +108,8 @@ impl<'a> Selector<'a> {
             Op::SideExit(exit) => self.side_exit(exit),
             Op::Load(field) => self.load(field),
             Op::Store(field) => self.store(field),
-            Op::Call(callee) => self.call(callee),
+            Op::Call(callee, on_throw) => self.call(callee, on_throw),
+            Op::TailCall(callee) => self.tail_call(callee),
             Op::Check(trap) => self.check(trap),
             Op::Divide(op) => self.binary(op, self.graph.input(node, 1), self.graph.input(node, 2)),
             Op::Truncate(unary) => self.unary(unary, self.graph.input(node, 1)),
@@ -117,7 +118,7 @@ impl<'a> Selector<'a> {
             Op::Compare(..) => self.set(),
             Op::Select(_) => self.select(),
             Op::Context => self.context(),
-            op @ (Op::Dead | Op::Const(_)) => unreachable!("{op:?} has no instruction"),
+            op @ (Op::Dead | Op::Const(_) | Op::VectorConst(_)) => unreachable!("{op:?} has no instruction"),
         }
     }
 
@@ -159,21 +160,29 @@ impl<'a> Selector<'a> {
         node
     }
 
+    fn constant(&self, node: NodeId) -> Option<Constant> {
+        match self.graph.op(node) {
+            Op::Const(bits) => Some(Constant::Bits(bits)),
+            Op::VectorConst(id) => Some(Constant::Vector(id)),
+            _ => None,
+        }
+    }
+
     /// Asks for `node` in a register or slot.
     fn value(&mut self, node: NodeId) -> Value {
         let node = self.unextended(node);
-        if let Some(bits) = self.graph.constant(node) {
-            return self.new_value(self.graph.ty(node), ValueKind::Constant(bits));
+        if let Some(constant) = self.constant(node) {
+            return self.new_value(self.graph.ty(node), ValueKind::Constant(constant));
         }
         let info = ValueInfo { ty: self.graph.ty(node), kind: ValueKind::Computed, block: self.schedule.block(node) };
         *self.values[node].get_or_insert_with(|| self.code.values.push(info))
     }
 
     /// A constant for a register belongs to the block before the enclosing loop, so it can stay there throughout.
-    fn constant_in_register(&mut self, node: NodeId, bits: u64) -> Value {
+    fn constant_in_register(&mut self, node: NodeId, constant: Constant) -> Value {
         let near = BlockId(self.block.0.saturating_sub(MAX_CHEAP_HOIST));
         let block = self.schedule.cfg.colder_dominators(self.block, near).next().unwrap_or(self.block);
-        let info = ValueInfo { ty: self.graph.ty(node), kind: ValueKind::Constant(bits), block };
+        let info = ValueInfo { ty: self.graph.ty(node), kind: ValueKind::Constant(constant), block };
         *self.register_constants.entry((node, block)).or_insert_with(|| self.code.values.push(info))
     }
 
@@ -183,8 +192,8 @@ impl<'a> Selector<'a> {
 
     /// Makes `node` the next operand of the instruction being selected.
     fn input_as(&mut self, node: NodeId, role: Role, constraint: Constraint) {
-        let value = match (self.graph.constant(node), constraint) {
-            (Some(bits), Constraint::Reg | Constraint::RegOrSlot) => self.constant_in_register(node, bits),
+        let value = match (self.constant(node), constraint) {
+            (Some(constant), Constraint::Reg | Constraint::RegOrSlot) => self.constant_in_register(node, constant),
             _ => self.value(node),
         };
         self.operand(value, role, constraint);
@@ -195,7 +204,11 @@ impl<'a> Selector<'a> {
     }
 
     fn temp(&mut self) {
-        let value = self.new_value(Type::I64, ValueKind::Computed);
+        self.temp_for(Type::I64);
+    }
+
+    fn temp_for(&mut self, ty: Type) {
+        let value = self.new_value(ty, ValueKind::Computed);
         self.operand(value, Role::Temp, Constraint::Reg);
     }
 

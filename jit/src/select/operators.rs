@@ -53,8 +53,8 @@ impl Selector<'_> {
 
     /// Adds an input that may be in memory.
     pub(super) fn reg_or_memory(&mut self, node: NodeId, role: Role) -> Shape {
-        match (self.graph.constant(node), self.foldable_load(node)) {
-            (Some(bits), _) if self.graph.ty(node).is_float() => Shape::Pooled(bits),
+        match (self.constant(node), self.foldable_load(node)) {
+            (Some(constant), _) if self.graph.ty(node).is_float() => Shape::Pooled(constant),
             (_, Some(field)) if field.access.is_whole() => Shape::Memory(self.fold_load(node, field, role)),
             _ => {
                 self.input_as(node, role, Constraint::RegOrSlot);

@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 use super::Simplifier;
 use crate::graph::{Graph, NodeId, Op};
 use crate::tuning::{MAX_TWIN_EFFECTS, MIN_COLLAPSED_SHARE, MISPREDICTION_COST};
+use crate::x64::Class;
 
 struct Diamond {
     branch: NodeId,
@@ -66,7 +67,7 @@ impl Diamond {
         let compared = graph.comparison(graph.input(self.branch, 1)).map(|(_, [left, _])| graph.ty(left));
         for pair in self.choices(graph) {
             // There is no choosing between memory states, and only a float comparison makes a mask for floats.
-            graph.value_type(pair[0]).filter(|&ty| !ty.is_float() || compared == Some(ty))?;
+            graph.value_type(pair[0]).filter(|&ty| Class::of(ty) == Class::Int || compared == Some(ty))?;
             pending.extend(pair);
             cost = Some(cost + 1).filter(|&cost| cost <= budget)?;
         }

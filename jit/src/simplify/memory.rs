@@ -9,6 +9,7 @@ use super::Simplifier;
 use crate::graph::{Field, Graph, NodeId, Op, Slice};
 use crate::operator::{BinaryOp, Sign, Type, Unary, UnaryOp};
 use crate::tuning::{MAX_EFFECT_SEARCH, WIDE_MERGE};
+use crate::x64::Class;
 
 /// The bytes that a load or store touches.
 #[derive(Clone, Copy, PartialEq)]
@@ -84,7 +85,7 @@ pub fn forward_store(s: &mut Simplifier, load: NodeId) -> Option<NodeId> {
     if access.is_whole() && from.bits() == to.bits() {
         return Some(if from == to { value } else { s.unary(Unary { op: UnaryOp::Reinterpret, from, to }, value) });
     }
-    if from.is_float() || to.is_float() {
+    if [from, to].iter().any(|&ty| Class::of(ty) == Class::Float) {
         return None;
     }
     let shifted = s.binary_with(BinaryOp::Shr(Sign::Unsigned), value, (8 * skipped).into());

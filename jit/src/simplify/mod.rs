@@ -45,7 +45,7 @@ use rules::RuleSet;
 use worklist::Worklist;
 
 use crate::CompileError;
-use crate::graph::{Estimate, Facts, Graph, NodeId, Op};
+use crate::graph::{Estimate, Facts, Graph, NodeId, Op, VectorId};
 use crate::ids::IdVec;
 use crate::operator::{BinaryOp, Condition, Type, Unary};
 use crate::tuning::{LEAST_PROBABILITY, MAX_GRAPH_EDGES, MAX_PHI_NARROWINGS, MAX_RULE_NESTING};
@@ -57,6 +57,7 @@ pub struct Simplifier {
     /// The floating nodes and phis, by operator and inputs. A node leaves while its inputs change.
     numbering: HashTable<NodeId>,
     hasher: DefaultHashBuilder,
+    vector_ids: HashMap<u128, VectorId>,
     worklist: Worklist,
     /// Wide nodes wait until that is empty, so as to be visited once for many changes to their inputs.
     deferred: Vec<NodeId>,
@@ -85,6 +86,7 @@ impl Simplifier {
     /// Starts an empty graph, and keeps the buffers.
     pub fn reset(&mut self) {
         self.graph.reset();
+        self.vector_ids.clear();
         self.is_rebuilt = false;
         self.forget_nodes();
     }
@@ -151,6 +153,11 @@ impl Simplifier {
             }
         }
         (node, node)
+    }
+
+    pub fn vector_constant(&mut self, bits: u128) -> NodeId {
+        let id = *self.vector_ids.entry(bits).or_insert_with(|| self.graph.vectors.push(bits));
+        self.node(Op::VectorConst(id), Type::V128, &[])
     }
 
     pub fn constant(&mut self, ty: Type, bits: u64) -> NodeId {

@@ -7,6 +7,7 @@ use dynasmrt::x64::X64Relocation;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi, VecAssembler, dynasm};
 use hashbrown::HashMap;
 
+use super::calls::Transfer;
 use super::{Address, Cc};
 use crate::ids::{Id, IdVec, define_id};
 use crate::operator::{Trap, VectorWidth};
@@ -36,8 +37,8 @@ enum Gap {
         boundary: u8,
         at_most: u8,
     },
-    /// A `call` whose target is filled in later, padded so that one aligned write can change it.
-    PatchableCall,
+    /// A `call` or `jmp` whose target is filled in later, padded so that one aligned write can change it.
+    Patchable(Transfer),
     /// The distance to a label from the end of the instruction, whose `immediate` bytes follow these four.
     Relative {
         target: Label,
@@ -61,7 +62,7 @@ impl Gap {
                 let padding = offset.next_multiple_of(u32::from(boundary)) - offset;
                 if padding <= u32::from(at_most) { padding } else { 0 }
             }
-            Gap::PatchableCall => match (offset + 1) % 8 {
+            Gap::Patchable(_) => match (offset + 1) % 8 {
                 0..=4 => CALL_SIZE,
                 misalignment => CALL_SIZE + 8 - misalignment,
             },
@@ -83,6 +84,7 @@ pub struct Assembled {
     pub traps: Vec<(u32, u32)>,
     /// The total size of the first so many gaps.
     growth: Vec<u32>,
+    labels: IdVec<Label, u32>,
 }
 
 impl Assembled {
@@ -90,6 +92,10 @@ impl Assembled {
 
     pub fn offset(&self, position: Position) -> u32 {
         position.drafted + self.growth[position.gaps_before as usize]
+    }
+
+    pub fn offset_of(&self, label: Label) -> u32 {
+        self.labels[label]
     }
 }
 
@@ -165,8 +171,8 @@ impl Assembler {
     }
 
     /// A direct call. Its target is the four bytes before its end, which never straddle an aligned word.
-    pub fn patchable_call(&mut self) {
-        self.leave_gap(Gap::PatchableCall);
+    pub fn patchable_call(&mut self, transfer: Transfer) {
+        self.leave_gap(Gap::Patchable(transfer));
     }
 
     /// Raises `trap`: the fault handler finds its code after the `ud2`.
@@ -226,8 +232,14 @@ impl Assembler {
         let code_end = self.position();
         self.append_data();
         let growth = self.relax();
-        let mut assembled =
-            Assembled { bytes: Vec::new(), code_size: 0, absolutes: Vec::new(), traps: Vec::new(), growth };
+        let mut assembled = Assembled {
+            bytes: Vec::new(),
+            code_size: 0,
+            absolutes: Vec::new(),
+            traps: Vec::new(),
+            growth,
+            labels: IdVec::default(),
+        };
         assembled.code_size = assembled.offset(code_end) as usize;
         assembled.traps = self.traps.iter().map(|&(position, origin)| (assembled.offset(position), origin)).collect();
         self.fill_gaps(&mut assembled);
@@ -278,11 +290,13 @@ impl Assembler {
         let size = draft.len() + assembled.growth[self.gaps.len()] as usize;
         let mut out = VecAssembler::<X64Relocation>::new(0);
         out.reserve_ops(size);
-        let offsets: Vec<usize> =
-            self.labels.values().map(|at| at.map_or(0, |at| assembled.offset(at) as usize)).collect();
-        let labels: Vec<DynamicLabel> = offsets.iter().map(|_| out.new_dynamic_label()).collect();
-        for (&label, &offset) in labels.iter().zip(&offsets) {
-            out.labels_mut().define_dynamic(label, dynasmrt::AssemblyOffset(offset)).expect("each label is new");
+        assembled.labels = self.labels.values().map(|at| at.map_or(0, |at| assembled.offset(at))).collect();
+        let offsets = &assembled.labels;
+        let labels: Vec<DynamicLabel> = offsets.values().map(|_| out.new_dynamic_label()).collect();
+        for (&label, &offset) in labels.iter().zip(offsets.values()) {
+            out.labels_mut()
+                .define_dynamic(label, dynasmrt::AssemblyOffset(offset as usize))
+                .expect("each label is new");
         }
         let mut copied = 0;
         for &(drafted, gap) in &self.gaps {
@@ -293,16 +307,19 @@ impl Assembler {
             match gap {
                 Gap::Jump { cc, target, near } => write_jump(&mut out, cc, labels[target.index()], near),
                 Gap::Align { .. } => write_padding(&mut out, size),
-                Gap::PatchableCall => {
+                Gap::Patchable(transfer) => {
                     write_padding(&mut out, size - CALL_SIZE);
-                    dynasm!(out ; .arch x64 ; call >next ; next:);
+                    match transfer {
+                        Transfer::Call => dynasm!(out ; .arch x64 ; call >next ; next:),
+                        Transfer::Jump => dynasm!(out ; .arch x64 ; jmp >next ; next:),
+                    }
                 }
                 Gap::Relative { target, immediate } => {
-                    out.push_i32(offsets[target.index()] as i32 - (offset as i32 + 4 + i32::from(immediate)))
+                    out.push_i32(offsets[target] as i32 - (offset as i32 + 4 + i32::from(immediate)))
                 }
                 Gap::Absolute(label) => {
                     assembled.absolutes.push(offset as u32);
-                    out.push_u64(offsets[label.index()] as u64);
+                    out.push_u64(offsets[label].into());
                 }
             }
         }

@@ -4,14 +4,14 @@ use dynasmrt::DynasmApi;
 
 use super::forms::{self, Alu};
 use super::{Address, Assembler, Class, Reg, Source, Width};
-use crate::operator::{Access, Sign, Type};
+use crate::operator::{Access, Sign, Type, VectorWidth};
 
 impl Assembler {
     /// Copies a `ty` into `to`, unless it is there already. Leaves the flags alone.
     pub fn mov(&mut self, ty: Type, to: Reg, from: impl Into<Source>) {
         match from.into() {
             Source::Reg(from) if from == to => {}
-            Source::Reg(from) if ty.is_float() => self.op(forms::VMOVAPS, ty, to, from),
+            Source::Reg(from) if to.class() == Class::Float => self.op(forms::VMOVAPS, ty, to, from),
             Source::Reg(from) => self.op(forms::MOV, ty, to, from),
             Source::Mem(from) => self.load(Access::whole(ty), to, from),
             Source::Imm(value) => self.mov_bits(to, value as u64 & ty.mask()),
@@ -53,6 +53,7 @@ impl Assembler {
     /// Reads exactly the bytes of `access`, and extends them to its type.
     pub fn load(&mut self, access: Access, to: Reg, from: impl Into<Source>) {
         let (form, width) = match (access.bytes, access.sign) {
+            _ if access.ty.is_vector() => (forms::VLOAD_VECTOR, access.ty.into()),
             _ if access.ty.is_float() => (forms::VMOV, access.ty.into()),
             _ if access.is_whole() => (forms::MOV, access.ty.into()),
             (1, Sign::Unsigned) => (forms::MOVZX_8, Width::W32),
@@ -78,6 +79,8 @@ impl Assembler {
                 self.op1(form, width, to);
                 self.immediate(&value.to_le_bytes()[..usize::from(bytes.min(4))]);
             }
+            (from, 16) => self.op(forms::VSTORE_VECTOR, Width::W128, from.reg(), to),
+            (from, 32) => self.op(forms::VSTORE_VECTOR, Width::W256, from.reg(), to),
             (from, _) if from.reg().class() == Class::Float => self.op(forms::VSTORE, width, from.reg(), to),
             (from, 1) => self.op(forms::STORE_8, width, from.reg(), to),
             (from, 2) => self.op(forms::STORE_16, width, from.reg(), to),
@@ -93,6 +96,25 @@ impl Assembler {
     /// Writes 64 bits.
     pub fn store_word(&mut self, to: Address, from: impl Into<Source>) {
         self.store(8, to, from);
+    }
+
+    /// Reads a `ty` from a slot: all of a vector, and otherwise a word.
+    pub fn load_slot(&mut self, ty: Type, to: Reg, from: Address) {
+        if ty.is_vector() { self.mov(ty, to, from) } else { self.load_word(to, from) }
+    }
+
+    /// Writes a `ty` to a slot, likewise.
+    pub fn store_slot(&mut self, ty: Type, to: Address, from: Reg) {
+        self.store(8 * ty.words() as u8, to, from);
+    }
+
+    /// Sets each 128-bit part of `to` to `bits`.
+    pub fn set_vector(&mut self, width: VectorWidth, to: Reg, bits: u128) {
+        if bits == 0 {
+            return self.mov_bits(to, 0);
+        }
+        let constant = self.vector_constant(bits, width);
+        self.mov(Type::Vector(width), to, constant);
     }
 
     pub fn lea(&mut self, to: Reg, address: Address) {

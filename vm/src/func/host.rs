@@ -45,7 +45,7 @@ impl<T> AsContextMut for Caller<'_, T> {
 }
 
 /// Takes the bits of the arguments, and leaves valid bits of the results in their place.
-type RawCall<T> = dyn Fn(Caller<'_, T>, &mut [u64]) -> Result<()> + Send + Sync;
+type RawCall<T> = dyn Fn(Caller<'_, T>, &mut [u128]) -> Result<()> + Send + Sync;
 
 /// A host function that is not yet part of any store.
 pub struct HostFunc<T: 'static> {
@@ -59,7 +59,7 @@ impl<T> HostFunc<T> {
         function: impl Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
         let declared = ty.clone();
-        let call = move |Caller { store, instance }: Caller<'_, T>, values: &mut [u64]| {
+        let call = move |Caller { store, instance }: Caller<'_, T>, values: &mut [u128]| {
             let id = store.core.id;
             let params: SmallVec<[Val; 8]> =
                 ty.params().iter().zip(&*values).map(|(ty, &bits)| Val::from_bits(id, ty, bits)).collect();
@@ -75,7 +75,7 @@ impl<T> HostFunc<T> {
 
     fn typed<P: WasmTypes, R: HostResult>(function: impl Fn(Caller<'_, T>, P) -> R + Send + Sync + 'static) -> Self {
         use super::typed::sealed::List;
-        let call = move |caller: Caller<'_, T>, values: &mut [u64]| {
+        let call = move |caller: Caller<'_, T>, values: &mut [u128]| {
             function(caller, P::read(values)).into_result().map(|results| results.write(values))
         };
         HostFunc { ty: func_type::<P, R::Values>(), call: Box::new(call) }

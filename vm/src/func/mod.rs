@@ -15,7 +15,7 @@ use crate::store::{FuncPointer, StoreCore, StoreId, StoreInner, owning};
 use crate::{AsContext, AsContextMut, Error, FuncType, Result, Val};
 
 /// Holds a call's arguments and then its results.
-type Values = SmallVec<[u64; 12]>;
+type Values = SmallVec<[u128; 12]>;
 
 /// A function in a store, of an instance or of the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +46,7 @@ impl Func {
 
     /// Calls it with `params`, and writes its results over `results`, which must have their number.
     ///
-    /// A trap or a host function's error is returned. A host function's panic goes on from here.
+    /// A trap, an uncaught exception or a host function's error is returned. A host function's panic goes on from here.
     pub fn call(&self, mut store: impl AsContextMut, params: &[Val], results: &mut [Val]) -> Result<()> {
         // Anyone can implement the trait, so a second borrow might be of another store.
         let store = store.as_context_mut().0;

@@ -11,18 +11,18 @@ pub(super) mod sealed {
 
     pub trait Bits: Copy + 'static {
         const TYPE: ValType;
-        fn to_bits(self) -> u64;
-        fn from_bits(bits: u64) -> Self;
+        fn to_bits(self) -> u128;
+        fn from_bits(bits: u128) -> Self;
     }
 
     pub trait List: Sized + 'static {
         const TYPES: &'static [ValType];
-        fn write(self, values: &mut [u64]);
-        fn read(values: &[u64]) -> Self;
+        fn write(self, values: &mut [u128]);
+        fn read(values: &[u128]) -> Self;
     }
 }
 
-/// A Rust number that stands for a WebAssembly one: `i32`, `u32`, `i64`, `u64`, `f32` or `f64`.
+/// A Rust number that stands for a WebAssembly one: `i32`, `u32`, `i64`, `u64`, `f32`, `f64`, or `u128` for a vector.
 pub trait WasmType: sealed::Bits {}
 
 /// The parameters or results of a function: `()`, one [`WasmType`], or a tuple of up to 12.
@@ -35,11 +35,11 @@ macro_rules! wasm_types {
         impl sealed::Bits for $rust {
             const TYPE: ValType = ValType::$wasm;
 
-            fn to_bits(self) -> u64 {
+            fn to_bits(self) -> u128 {
                 <$unsigned>::from_ne_bytes(self.to_ne_bytes()).into()
             }
 
-            fn from_bits(bits: u64) -> Self {
+            fn from_bits(bits: u128) -> Self {
                 Self::from_ne_bytes((bits as $unsigned).to_ne_bytes())
             }
         }
@@ -49,18 +49,18 @@ macro_rules! wasm_types {
         impl sealed::List for $rust {
             const TYPES: &'static [ValType] = &[ValType::$wasm];
 
-            fn write(self, values: &mut [u64]) {
+            fn write(self, values: &mut [u128]) {
                 (self,).write(values);
             }
 
-            fn read(values: &[u64]) -> Self {
+            fn read(values: &[u128]) -> Self {
                 <(Self,)>::read(values).0
             }
         }
     )*};
 }
 
-wasm_types!(i32: I32 as u32, u32: I32 as u32, i64: I64 as u64, u64: I64 as u64, f32: F32 as u32, f64: F64 as u64);
+wasm_types!(i32: I32 as u32, u32: I32 as u32, i64: I64 as u64, u64: I64 as u64, f32: F32 as u32, f64: F64 as u64, u128: V128 as u128);
 
 /// Calls `each` with the type parameters and positions of every tuple from 0 to 12 long.
 macro_rules! for_each_tuple {
@@ -85,11 +85,11 @@ macro_rules! tuple_types {
         impl<$($ty: WasmType),*> sealed::List for ($($ty,)*) {
             const TYPES: &'static [ValType] = &[$($ty::TYPE),*];
 
-            fn write(self, values: &mut [u64]) {
+            fn write(self, values: &mut [u128]) {
                 $(values[$position] = self.$position.to_bits();)*
             }
 
-            fn read(values: &[u64]) -> Self {
+            fn read(values: &[u128]) -> Self {
                 ($($ty::from_bits(values[$position]),)*)
             }
         }

@@ -9,7 +9,7 @@ use skerry_jit::Surprise;
 use skerry_jit::abi::WORD;
 use skerry_jit::abi::context::FunctionCell;
 use skerry_jit::abi::frame::profile::{self, CALL_SITE_WORDS, CELL, COUNTDOWN, EDGES, ENTRIES};
-use skerry_jit::bytecode::{BlockIndex, Body, CallSite, EdgeIndex, Exit, Profile};
+use skerry_jit::bytecode::{BlockIndex, Body, CallSite, EdgeIndex, Profile};
 use skerry_jit::ids::{Id, IdVec};
 
 use crate::module::Functions;
@@ -39,8 +39,8 @@ impl Counters {
 
         let own_length = |block: BlockIndex| body.blocks[block].instrs.len() as u32 + 1;
         let mut run_from: IdVec<BlockIndex, u32> = body.blocks.ids().map(own_length).collect();
-        for (index, block) in body.blocks.iter().rev().filter(|(_, block)| block.exit == Exit::Jump) {
-            run_from[index] += run_from[body.edges[EdgeIndex(block.edges.start)].target];
+        for (index, block) in body.blocks.iter().rev() {
+            run_from[index] += block.plain_edge().map_or(0, |edge| run_from[body.edges[edge].target]);
         }
         let targets = std::iter::once(Body::ENTRY).chain(body.edges.values().map(|edge| edge.target));
         Counters { words, runs: targets.map(|target| run_from[target]).collect(), call_sites }
@@ -75,13 +75,19 @@ impl Counters {
         self.words[ENTRIES].load(Relaxed)
     }
 
+    pub fn count_edge(&self, edge: EdgeIndex) {
+        self.words[EDGES + edge.index()].fetch_add(1, Relaxed);
+    }
+
     /// Counts what has sent compiled code into the interpreter.
     pub fn count(&self, surprise: Surprise) {
-        let word = match surprise {
-            Surprise::Edge(edge) => EDGES + edge.index(),
-            Surprise::Callee(site) => profile::call_site(self.edge_count(), site as usize) + CALL_SITE_WORDS - 1,
-        };
-        self.words[word].fetch_add(1, Relaxed);
+        match surprise {
+            Surprise::Edge(edge) => self.count_edge(edge),
+            Surprise::Callee(site) => {
+                let others = profile::call_site(self.edge_count(), site as usize) + CALL_SITE_WORDS - 1;
+                self.words[others].fetch_add(1, Relaxed);
+            }
+        }
     }
 
     pub fn work(&self) -> Work {

@@ -11,9 +11,10 @@ mod stream;
 mod translate;
 
 pub use counters::Counters;
-use skerry_jit::bytecode::{self, BlockIndex};
+use skerry_jit::abi::frame::interpreted;
+use skerry_jit::bytecode::{self, BlockIndex, EdgeIndex};
 use skerry_jit::ids::IdVec;
-pub use step::{Action, Callee, Direction, Input, Output, Step, Zeroing};
+pub use step::{Action, Addressing, Callee, Direction, Input, Output, Step, Zeroing};
 
 use crate::Result;
 use crate::module::{Function, ModuleData};
@@ -27,8 +28,20 @@ pub struct Translation {
     block_starts: IdVec<BlockIndex, u32>,
     /// The loop headers, in order.
     loops: Box<[BlockIndex]>,
-    pub variables: u32,
-    pub frame_size: i32,
+    /// In order.
+    catches: Box<[Catch]>,
+    pub frame: interpreted::Layout,
+}
+
+/// Where an exception from one call goes.
+#[derive(Clone, Copy)]
+pub struct Catch {
+    /// The call's offset in the module.
+    call: u32,
+    pub edge: EdgeIndex,
+    pub target: BlockIndex,
+    /// Where the target expects the exception.
+    pub slot: i32,
 }
 
 impl Translation {
@@ -61,6 +74,11 @@ impl Translation {
     /// The address of the step that makes the call at `offset` in the module. Steps that find its callee come first.
     pub fn call_at(&self, offset: u32) -> usize {
         self.start() + self.origins[self.origins.partition_point(|&(_, origin)| origin <= offset) - 1].0 as usize
+    }
+
+    /// What the step at `address` does with an exception from its call, if it catches.
+    pub fn catch_at(&self, address: usize) -> Option<Catch> {
+        Some(self.catches[self.catches.binary_search_by_key(&self.origin_of(address), |catch| catch.call).ok()?])
     }
 
     /// The offset in the module of the step at `address`.

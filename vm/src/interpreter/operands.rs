@@ -5,6 +5,7 @@
 //! `local.set` may redirect it.
 
 use skerry_jit::abi::frame::interpreted;
+use skerry_jit::bytecode::Body;
 use skerry_jit::operator::Type;
 use skerry_jit::x64::Class;
 use smallvec::SmallVec;
@@ -21,6 +22,8 @@ pub enum Value {
     Temporary(Slot),
     Slot(Slot),
     Constant(u64),
+    /// This one of the body's vectors.
+    Vector(u32),
 }
 
 /// What an accumulator holds.
@@ -30,18 +33,26 @@ struct Held {
     producer: usize,
 }
 
-pub struct Operands {
+pub struct Operands<'a> {
     pub out: StreamBuilder,
-    locals: u32,
+    body: &'a Body,
+    frame: interpreted::Layout,
     height: u32,
     /// The values that are not yet in the slots of their positions, lowest first.
     noted: Vec<(u32, Type, Value)>,
     accumulators: [Option<Held>; 2],
 }
 
-impl Operands {
-    pub fn new(locals: u32) -> Self {
-        Self { out: StreamBuilder::default(), locals, height: 0, noted: Vec::new(), accumulators: [None; 2] }
+impl<'a> Operands<'a> {
+    pub fn new(body: &'a Body) -> Self {
+        Self {
+            out: StreamBuilder::default(),
+            body,
+            frame: body.frame(),
+            height: 0,
+            noted: Vec::new(),
+            accumulators: [None; 2],
+        }
     }
 
     /// Starts a block, where every value is in its slot and the accumulators hold nothing.
@@ -52,7 +63,7 @@ impl Operands {
     }
 
     fn slot_at(&self, height: u32) -> Slot {
-        interpreted::variable(self.locals + height)
+        self.frame.variable(self.body.stack_variable(height).0)
     }
 
     pub fn push(&mut self, ty: Type, value: Value) {
@@ -78,12 +89,12 @@ impl Operands {
         values
     }
 
-    /// Pops the arguments of a call, first one first. Calls take floats only from slots.
+    /// Pops the arguments of a call, first one first. Calls take floats and vectors only from slots.
     pub fn pop_arguments(&mut self, types: &[Type]) -> SmallVec<[Value; 8]> {
         let mut values: SmallVec<[Value; 8]> = types.iter().map(|_| self.pop()).collect();
         values.reverse();
         for ((height, &ty), value) in (self.height..).zip(types).zip(&mut values) {
-            if ty.is_float() && matches!(value, Value::Constant(_)) {
+            if Class::of(ty) == Class::Float && matches!(value, Value::Constant(_) | Value::Vector(_)) {
                 self.copy(ty, *value, self.slot_at(height));
                 *value = Value::Temporary(self.slot_at(height));
             }
@@ -143,6 +154,11 @@ impl Operands {
             Value::Temporary(slot) | Value::Slot(slot) => {
                 self.out.slot(slot);
                 Input::Slot
+            }
+            Value::Vector(number) => {
+                let bits = self.body.vectors[number as usize];
+                [bits, bits >> u64::BITS].into_iter().for_each(|half| self.out.double_word(half as u64));
+                Input::Constant
             }
             Value::Constant(bits) => {
                 if ty.bits() == 32 {

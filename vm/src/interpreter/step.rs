@@ -4,8 +4,8 @@
 //! that its action lists, and last the slot of its output. A slot is an offset from the frame pointer, a target is an
 //! offset from the step, and a counter is an offset into the profile.
 
-use skerry_jit::bytecode::BoundsChecks;
 use skerry_jit::operator::{Access, BinaryOp, Condition, Trap, Type, Unary};
+use skerry_jit::x64::calls::Transfer;
 
 /// Where a step finds an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,7 +14,7 @@ pub enum Input {
     Slot,
     /// No word: the last result of this class is still in its register.
     Accumulator,
-    /// One or two words, by the size of the type: the value.
+    /// As many words as it takes, by the size of the type: the value.
     Constant,
 }
 
@@ -46,7 +46,29 @@ pub enum Callee {
     Indirect,
 }
 
-/// How a new frame's locals are zeroed, two at a time.
+/// What the address of a load or store means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Addressing {
+    /// An `I32` in the first memory, which has guard pages. Words: the offset.
+    Guarded,
+    /// An `index` into any memory. Words: that memory's offset in the context, and two for the offset.
+    Checked { index: Type, imported: bool },
+    /// A reference. Words: the offset.
+    Field,
+}
+
+impl Addressing {
+    /// The type of the address.
+    pub fn ty(self) -> Type {
+        match self {
+            Addressing::Guarded => Type::I32,
+            Addressing::Checked { index, .. } => index,
+            Addressing::Field => Type::Ref,
+        }
+    }
+}
+
+/// How a new frame's locals are zeroed, two words at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Zeroing {
     Unrolled {
@@ -65,9 +87,13 @@ pub enum Action {
     Enter {
         ints: u8,
         floats: u8,
+        /// The type that each slot has room for.
+        widest: Type,
         zeroing: Zeroing,
         probes: bool,
     },
+    /// Words: the slot for the callee-saved registers.
+    SaveRegisters,
     /// Leaves both accumulators alone. Words: the slot to write.
     Copy(Type, Input),
     Unary(Unary, Input),
@@ -75,10 +101,9 @@ pub enum Action {
     Compare(Condition, Type, [Input; 2]),
     /// The inputs are the two values and the condition. Words: its counters.
     Select(Type, [Input; 3]),
-    /// Words: the offset.
-    Load(Access, Input, BoundsChecks),
-    /// The inputs are the address and the value. Words: the offset.
-    Store(Access, [Input; 2], BoundsChecks),
+    Load(Access, Input, Addressing),
+    /// The inputs are the address and the value.
+    Store(Access, [Input; 2], Addressing),
     /// Words: an offset into the context, where the value is, or if `imported` a pointer to it.
     ReadContext {
         ty: Type,
@@ -92,25 +117,31 @@ pub enum Action {
     },
     /// Words: an offset into the context.
     AddressInContext,
-    MemorySize,
+    /// Words: the memory's offset in the context.
+    MemorySize {
+        imported: bool,
+    },
     /// Passes a reference on, unless it is null.
     CheckNonNull(Input, Trap),
     /// Words: the table's offset in the context, and the id of the type that its element must have.
     TableFunction {
-        index: Input,
+        index: (Type, Input),
         imported: bool,
     },
     /// The callee's words come first. Then a slot for each float argument, and for each integer one a slot, or two
-    /// words if its bit of `constants` is set. Then, if it `pops`, how many bytes the callee takes off the stack.
+    /// words if its bit of `constants` is set. Then, if it `pops`, how many bytes the callee takes off the stack,
+    /// and for a tail call how many this function would have.
     Call {
         callee: Callee,
+        transfer: Transfer,
+        widest: Type,
         floats: u8,
         ints: u8,
         constants: u8,
         pops: bool,
         result: Option<Type>,
     },
-    /// Words: if it `pops`, the number of arguments on the stack.
+    /// Words: if it `pops`, the words of arguments on the stack.
     Return {
         result: Option<(Type, Input)>,
         pops: bool,
@@ -139,7 +170,8 @@ impl Action {
             | Action::Select(ty, _)
             | Action::Load(Access { ty, .. }, ..)
             | Action::ReadContext { ty, .. } => Some(ty),
-            Action::Compare(..) | Action::MemorySize => Some(Type::I32),
+            Action::Compare(..) => Some(Type::I32),
+            Action::MemorySize { .. } => Some(Type::I64),
             Action::AddressInContext | Action::CheckNonNull(..) | Action::TableFunction { .. } => Some(Type::Ref),
             Action::Call { result, .. } => result,
             _ => None,

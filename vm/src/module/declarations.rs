@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use skerry_jit::abi::context::{ContextLayout, Extent, FuncRef, Place};
-use skerry_jit::bytecode::{BoundsChecks, FunctionInfo, GlobalInfo, ModuleInfo, TableInfo};
+use skerry_jit::abi::{MAX_MEMORY64_SIZE, PAGE_SHIFT};
+use skerry_jit::bytecode::{BoundsChecks, FunctionInfo, GlobalInfo, MemoryInfo, ModuleInfo, TableInfo, TagInfo};
 use skerry_jit::operator::{BinaryOp, Type};
 use smallvec::SmallVec;
 
-use crate::{Config, ExternType, Feature, FuncType, GlobalType, MemoryType, Mutability, TableType};
+use crate::{Config, ExternType, Feature, FuncType, GlobalType, MemoryType, Mutability, TableType, TagType};
 
 /// Something that a module can import or export.
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +17,7 @@ pub enum ExternIndex {
     Table(u32),
     Memory(u32),
     Global(u32),
+    Tag(u32),
 }
 
 /// A constant expression, in postfix order.
@@ -24,6 +26,8 @@ pub type ConstExpr = SmallVec<[ConstOp; 1]>;
 #[derive(Clone, Copy, Debug)]
 pub enum ConstOp {
     Bits(u64),
+    /// Low half first.
+    Vector([u64; 2]),
     Global(u32),
     Func(u32),
     Binary(BinaryOp, Type),
@@ -59,6 +63,7 @@ pub struct ImportCounts {
     pub tables: usize,
     pub memories: usize,
     pub globals: usize,
+    pub tags: usize,
 }
 
 #[derive(Default)]
@@ -77,6 +82,8 @@ pub struct Declarations {
     pub globals: Vec<GlobalType>,
     /// For each global that the module defines, its first value.
     pub global_values: Vec<ConstExpr>,
+    /// Each tag's function type.
+    pub tags: Vec<u32>,
     /// Sorted by name.
     pub exports: Vec<(String, ExternIndex)>,
     pub start: Option<u32>,
@@ -91,11 +98,16 @@ impl Declarations {
         &self.types[self.functions[function as usize] as usize]
     }
 
+    pub fn tag_type(&self, tag: usize) -> TagType {
+        TagType(self.types[self.tags[tag] as usize].clone())
+    }
+
     pub fn type_of(&self, index: ExternIndex) -> ExternType {
         match index {
             ExternIndex::Func(index) => ExternType::Func(self.function_type(index).clone()),
             ExternIndex::Table(index) => ExternType::Table(self.tables[index as usize].clone()),
             ExternIndex::Memory(index) => ExternType::Memory(self.memories[index as usize]),
+            ExternIndex::Tag(index) => ExternType::Tag(self.tag_type(index as usize)),
             ExternIndex::Global(index) => ExternType::Global(self.globals[index as usize].clone()),
         }
     }
@@ -113,21 +125,30 @@ impl Declarations {
             if is_imported { layout.imported() } else { layout.inline::<T>() }
         }
         let (mut layout, imported) = (ContextLayout::default(), self.imported);
-        let memory = self.memories.first().map(|_| place::<Extent>(&mut layout, imported.memories > 0));
+        let memories = (self.memories.iter().enumerate())
+            .map(|(index, memory)| MemoryInfo {
+                place: place::<Extent>(&mut layout, index < imported.memories),
+                index: memory.limits.index,
+                least_size: memory.minimum().min(MAX_MEMORY64_SIZE >> PAGE_SHIFT) << PAGE_SHIFT,
+            })
+            .collect();
         let tables = (self.tables.iter().enumerate())
             .map(|(index, table)| TableInfo {
                 place: place::<Extent>(&mut layout, index < imported.tables),
-                fixed_length: table.maximum().filter(|&max| max == table.minimum()).map(|length| length as u32),
+                fixed_length: table.maximum().filter(|&max| max == table.minimum()),
+                index: table.limits.index,
             })
             .collect();
         let globals = (self.globals.iter().enumerate())
             .map(|(index, global)| {
                 let mutable = global.mutability == Mutability::Var;
                 let value = index.checked_sub(imported.globals).map(|defined| &self.global_values[defined][..]);
+                let ty = global.content.machine_type();
+                let place = if ty.is_vector() { place::<u128> } else { place::<u64> };
                 GlobalInfo {
-                    ty: global.content.machine_type(),
+                    ty,
                     mutable,
-                    place: place::<u64>(&mut layout, index < imported.globals),
+                    place: place(&mut layout, index < imported.globals),
                     constant: if let (false, Some(&[ConstOp::Bits(bits)])) = (mutable, value) {
                         Some(bits)
                     } else {
@@ -135,6 +156,9 @@ impl Declarations {
                     },
                 }
             })
+            .collect();
+        let tags = (self.tags.iter().enumerate())
+            .map(|(index, &ty)| TagInfo { ty, place: place::<usize>(&mut layout, index < imported.tags) })
             .collect();
         let mut functions: Vec<FunctionInfo> =
             self.functions.iter().map(|&ty| FunctionInfo { ty, reference: None }).collect();
@@ -144,8 +168,6 @@ impl Declarations {
         let types = self.types.iter().map(|ty| ty.signature().clone()).collect();
         let bounds_checks =
             if config.has(Feature::GuardPages) { BoundsChecks::GuardPages } else { BoundsChecks::Explicit };
-        let least_memory_size =
-            self.memories.first().map_or(0, |memory| memory.minimum() << skerry_jit::abi::PAGE_SHIFT);
-        (ModuleInfo { types, functions, globals, tables, memory, least_memory_size, bounds_checks }, layout.words())
+        (ModuleInfo { types, functions, globals, tables, memories, tags, bounds_checks }, layout.words())
     }
 }

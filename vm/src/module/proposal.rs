@@ -6,30 +6,33 @@ use wasmparser::{Parser, Validator, WasmFeatures};
 
 use crate::ModuleError;
 
-pub const SUPPORTED: WasmFeatures = WasmFeatures::WASM2
-    .difference(WasmFeatures::SIMD)
-    .union(WasmFeatures::EXTENDED_CONST)
-    .union(WasmFeatures::FUNCTION_REFERENCES);
+pub const SUPPORTED: WasmFeatures = WasmFeatures::WASM3
+    .union(WasmFeatures::LEGACY_EXCEPTIONS)
+    .union(WasmFeatures::WIDE_ARITHMETIC)
+    .difference(WasmFeatures::GC)
+    .difference(WasmFeatures::THREADS);
 
 /// A WebAssembly proposal that Skerry does not support.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Proposal {
     name: &'static str,
     feature: WasmFeatures,
+    /// How to build a module that does without it.
+    pub(crate) advice: &'static str,
 }
 
 /// A module that needs several is reported under the first.
-const UNSUPPORTED: [Proposal; 10] = [
-    Proposal { name: "SIMD", feature: WasmFeatures::SIMD },
-    Proposal { name: "relaxed SIMD", feature: WasmFeatures::RELAXED_SIMD },
-    Proposal { name: "exception handling", feature: WasmFeatures::EXCEPTIONS },
-    Proposal { name: "legacy exception handling", feature: WasmFeatures::LEGACY_EXCEPTIONS },
-    Proposal { name: "tail call", feature: WasmFeatures::TAIL_CALL },
-    Proposal { name: "64-bit memory", feature: WasmFeatures::MEMORY64 },
-    Proposal { name: "multiple memories", feature: WasmFeatures::MULTI_MEMORY },
-    Proposal { name: "wide arithmetic", feature: WasmFeatures::WIDE_ARITHMETIC },
-    Proposal { name: "garbage collection", feature: WasmFeatures::GC },
-    Proposal { name: "threads", feature: WasmFeatures::THREADS },
+const UNSUPPORTED: [Proposal; 2] = [
+    Proposal {
+        name: "garbage collection",
+        feature: WasmFeatures::GC,
+        advice: "build with a toolchain that keeps objects in linear memory",
+    },
+    Proposal {
+        name: "threads",
+        feature: WasmFeatures::THREADS,
+        advice: "build for wasm32-wasip1, without -pthread, atomics or shared memory",
+    },
 ];
 
 impl fmt::Display for Proposal {

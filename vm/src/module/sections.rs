@@ -69,6 +69,7 @@ impl Declarations {
                 self.imported.tables = self.tables.len();
                 self.imported.memories = self.memories.len();
                 self.imported.globals = self.globals.len();
+                self.imported.tags = self.tags.len();
             }
             Payload::FunctionSection(functions) => {
                 for ty in functions {
@@ -89,6 +90,11 @@ impl Declarations {
             Payload::MemorySection(memories) => {
                 for memory in memories {
                     self.declare(TypeRef::Memory(memory?));
+                }
+            }
+            Payload::TagSection(tags) => {
+                for tag in tags {
+                    self.declare(TypeRef::Tag(tag?));
                 }
             }
             Payload::GlobalSection(globals) => {
@@ -128,17 +134,20 @@ impl Declarations {
         match ty {
             TypeRef::Func(ty) => ExternIndex::Func(append(&mut self.functions, ty)),
             TypeRef::Table(table) => {
-                let ty = TableType::new(self.ref_type(table.element_type), table.initial, table.maximum);
+                let new = if table.table64 { TableType::new64 } else { TableType::new };
+                let ty = new(self.ref_type(table.element_type), table.initial, table.maximum);
                 ExternIndex::Table(append(&mut self.tables, ty))
             }
             TypeRef::Memory(memory) => {
-                ExternIndex::Memory(append(&mut self.memories, MemoryType::new(memory.initial, memory.maximum)))
+                let new = if memory.memory64 { MemoryType::new64 } else { MemoryType::new };
+                ExternIndex::Memory(append(&mut self.memories, new(memory.initial, memory.maximum)))
             }
             TypeRef::Global(global) => {
                 let mutability = if global.mutable { Mutability::Var } else { Mutability::Const };
                 let ty = GlobalType::new(self.value_type(global.content_type), mutability);
                 ExternIndex::Global(append(&mut self.globals, ty))
             }
+            TypeRef::Tag(tag) => ExternIndex::Tag(append(&mut self.tags, tag.func_type_idx)),
             _ => unreachable!("validation refuses {ty:?}"),
         }
     }
@@ -152,6 +161,7 @@ impl Declarations {
             ExternalKind::Table => ExternIndex::Table(export.index),
             ExternalKind::Memory => ExternIndex::Memory(export.index),
             ExternalKind::Global => ExternIndex::Global(export.index),
+            ExternalKind::Tag => ExternIndex::Tag(export.index),
             kind => unreachable!("validation refuses {kind:?}"),
         };
         self.exports.push((export.name.to_owned(), index));
@@ -196,6 +206,9 @@ impl Declarations {
         for operator in expr.get_operators_reader() {
             ops.push(match operator? {
                 Operator::End => break,
+                Operator::V128Const { value } => {
+                    ConstOp::Vector([0, u64::BITS].map(|shift| (u128::from(value) >> shift) as u64))
+                }
                 Operator::RefNull { .. } => ConstOp::Bits(0),
                 Operator::GlobalGet { global_index } => ConstOp::Global(global_index),
                 Operator::RefFunc { function_index } => {
@@ -219,7 +232,7 @@ impl Declarations {
             wasmparser::ValType::F32 => ValType::F32,
             wasmparser::ValType::F64 => ValType::F64,
             wasmparser::ValType::Ref(ty) => ValType::Ref(self.ref_type(ty)),
-            wasmparser::ValType::V128 => unreachable!("validation refuses SIMD"),
+            wasmparser::ValType::V128 => ValType::V128,
         }
     }
 
@@ -228,6 +241,8 @@ impl Declarations {
             (_, Some(index)) => HeapType::Concrete(self.types[index as usize].clone()),
             (wasmparser::HeapType::Abstract { ty: AbstractHeapType::Func, .. }, _) => HeapType::Func,
             (wasmparser::HeapType::Abstract { ty: AbstractHeapType::Extern, .. }, _) => HeapType::Extern,
+            (wasmparser::HeapType::Abstract { ty: AbstractHeapType::Exn, .. }, _) => HeapType::Exn,
+            (wasmparser::HeapType::Abstract { ty: AbstractHeapType::NoExn, .. }, _) => HeapType::NoExn,
             (heap, _) => unreachable!("validation refuses {heap:?}"),
         };
         RefType { nullable: ty.is_nullable(), heap }

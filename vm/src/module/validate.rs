@@ -5,9 +5,7 @@ use std::ops::Range;
 
 use hashbrown::DefaultHashBuilder;
 use parking_lot::Mutex;
-use wasmparser::{
-    BinaryReader, FuncToValidate, FuncValidatorAllocations, FunctionBody, Operator, Result, ValidatorResources,
-};
+use wasmparser::{BinaryReader, FuncToValidate, FuncValidatorAllocations, FunctionBody, Result, ValidatorResources};
 
 use super::proposal::SUPPORTED;
 
@@ -15,7 +13,6 @@ use super::proposal::SUPPORTED;
 const BYTES_PER_THREAD: usize = 128 << 10;
 /// How many functions a thread takes at a time.
 const BATCH: usize = 64;
-const RETURN_CALL_REF: u8 = 0x15;
 
 struct BodyRange {
     function: u32,
@@ -46,12 +43,8 @@ impl Checker {
         let mut validator = function.into_validator(std::mem::take(buffers));
         let mut reader = BinaryReader::new_features(code, range.bytes.start.into(), SUPPORTED);
         validator.read_locals(&mut reader)?;
-        while let Some(&opcode) = code.get(reader.current_position()) {
+        while !reader.eof() {
             let offset = reader.original_position();
-            // The validator counts this among typed references, so have it refuse a plain tail call in its place.
-            if opcode == RETURN_CALL_REF {
-                validator.op(offset, &Operator::ReturnCall { function_index: range.function })?;
-            }
             reader.visit_operator(&mut validator.visitor(offset))??;
         }
         reader.finish_expression(&validator.visitor(reader.original_position()))?;

@@ -14,6 +14,7 @@ use skerry_jit::operator::Type;
 
 use super::frame::GuestFrame;
 use super::stack::GuestStack;
+use super::words;
 use crate::store::StoreCore;
 use crate::{Error, Result, Trap, x64};
 
@@ -65,7 +66,7 @@ pub unsafe fn enter(
     store: *mut StoreCore,
     function: NonNull<FuncRef>,
     convention: Convention<'_>,
-    values: &mut [u64],
+    values: &mut [u128],
 ) -> Result<()> {
     // SAFETY: the transfer area is checked to be on the stack and below every live frame; the rest is the caller's word.
     GuestStack::with(|stack| unsafe {
@@ -75,17 +76,20 @@ pub unsafe fn enter(
         if transfer < usable.start || (outer.is_some() && stack.host_is_exhausted()) {
             return Err(Trap::StackExhausted.into());
         }
-        let mut registers: SavedRegisters = [0; _];
+        let mut registers = SavedRegisters::default();
         let mut arguments = CallValues { registers: &mut registers, transfer: transfer as *mut u64 };
-        convention.params().zip(&*values).for_each(|((_, passing), &value)| arguments.write(passing, value));
+        convention.params().zip(&*values).for_each(|((ty, passing), &value)| arguments.write(ty, passing, value));
 
         let activation =
             Activation { store, stack, lowest_frame: Cell::new(top), fault: Cell::new(None), failure: Cell::new(None) };
-        let outer_header = (*store).header;
+        if (*store).header.stack_top != 0 {
+            (*store).outer_headers.push((*store).header);
+        }
+        (*store).header.stack_top = top;
         let outer_activation = CURRENT.replace(std::ptr::from_ref(&activation).cast());
         (x64::stubs().enter)(arguments.registers, function.as_ptr(), transfer);
         CURRENT.set(outer_activation);
-        (*store).header = outer_header;
+        (*store).header = (*store).outer_headers.pop().unwrap_or_default();
 
         let trapped = |fault: Fault| {
             let mut error = Error::from(fault.trap);
@@ -117,23 +121,21 @@ pub struct CallValues<'a> {
 impl CallValues<'_> {
     /// # Safety
     /// `passing` must be within the transfer area, if it is on the stack.
-    pub unsafe fn read(&self, ty: Type, passing: Passing) -> u64 {
-        let bits = match passing {
-            Passing::Reg(reg) => self.registers[reg.index()],
-            // SAFETY: the caller vouches for the word.
-            Passing::Stack(word) => unsafe { self.transfer.add(word as usize).read() },
-        };
-        // Above an `f32` there may be anything.
-        bits & ty.mask()
+    pub unsafe fn read(&self, ty: Type, passing: Passing) -> u128 {
+        match passing {
+            Passing::Reg(reg) => words::trimmed(ty, self.registers.get(reg)),
+            // SAFETY: the caller vouches for the place.
+            Passing::Stack(word) => unsafe { words::read(ty, self.transfer.add(word as usize)) },
+        }
     }
 
     /// # Safety
     /// As for `read`.
-    pub unsafe fn write(&mut self, passing: Passing, bits: u64) {
+    pub unsafe fn write(&mut self, ty: Type, passing: Passing, bits: u128) {
         match passing {
-            Passing::Reg(reg) => self.registers[reg.index()] = bits,
-            // SAFETY: the caller vouches for the word.
-            Passing::Stack(word) => unsafe { self.transfer.add(word as usize).write(bits) },
+            Passing::Reg(reg) => self.registers.set(reg, bits),
+            // SAFETY: the caller vouches for the place.
+            Passing::Stack(word) => unsafe { words::write(ty, self.transfer.add(word as usize), bits) },
         }
     }
 }

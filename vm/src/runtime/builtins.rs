@@ -6,28 +6,30 @@ use super::memory::{checked_copy, checked_range};
 use crate::Trap;
 use crate::store::StoreCore;
 
-/// What a failed `memory.grow` or `table.grow` gives: an `i32` of -1.
-const GROW_FAILED: u64 = u32::MAX as u64;
+/// What a failed `memory.grow` or `table.grow` gives: -1.
+const GROW_FAILED: u64 = u64::MAX;
 
 /// Carries out `builtin` for an instance. The arguments are in the order of its convention.
 #[inline]
 pub fn run(builtin: Builtin, store: &mut StoreCore, instance: usize, [a, b, c, d, e]: [u64; 5]) -> Result<u64, Trap> {
     let StoreCore { instances, memories, tables, .. } = store;
     let instance = &mut instances[instance];
+    let memory = |index: u64| instance.memories[index as usize];
     let table = |index: u64| instance.tables[index as usize];
     let in_memory = |done: Option<()>| done.map(|()| 0).ok_or(Trap::MemoryOutOfBounds);
     let in_table = |done: Option<()>| done.map(|()| 0).ok_or(Trap::TableOutOfBounds);
     match builtin {
-        Builtin::MemoryGrow => Ok(memories[instance.memories[0]].grow(a).unwrap_or(GROW_FAILED)),
-        Builtin::MemoryCopy => in_memory(copy_within(memories[instance.memories[0]].bytes_mut(), a, b, c)),
-        Builtin::MemoryFill => in_memory(fill(memories[instance.memories[0]].bytes_mut(), a, b as u8, c)),
-        Builtin::MemoryInit => in_memory(checked_copy(
-            memories[instance.memories[0]].bytes_mut(),
-            a,
-            instance.data_segment(d as usize),
-            b,
-            c,
-        )),
+        Builtin::HeapCopy => in_memory(copy_within(memories[memory(0)].bytes_mut(), a, b, c)),
+        Builtin::HeapFill => in_memory(fill(memories[memory(0)].bytes_mut(), a, b as u8, c)),
+        Builtin::MemoryGrow => Ok(memories[memory(b)].grow(a).unwrap_or(GROW_FAILED)),
+        Builtin::MemoryCopy => in_memory(match memories.get_disjoint_mut([memory(d), memory(e)]) {
+            Ok([to, from]) => checked_copy(to.bytes_mut(), a, from.bytes(), b, c),
+            Err(_) => copy_within(memories[memory(d)].bytes_mut(), a, b, c),
+        }),
+        Builtin::MemoryFill => in_memory(fill(memories[memory(d)].bytes_mut(), a, b as u8, c)),
+        Builtin::MemoryInit => {
+            in_memory(checked_copy(memories[memory(d)].bytes_mut(), a, instance.data_segment(e as usize), b, c))
+        }
         Builtin::DataDrop => {
             instance.dropped_data[a as usize] = true;
             Ok(0)
@@ -44,6 +46,7 @@ pub fn run(builtin: Builtin, store: &mut StoreCore, instance: usize, [a, b, c, d
         Builtin::TableInit => {
             in_table(checked_copy(tables[table(d)].elements_mut(), a, &instance.elements[e as usize], b, c))
         }
+        Builtin::NewException | Builtin::Throw => unreachable!("{builtin:?} needs the frames"),
         Builtin::ElemDrop => {
             instance.elements[a as usize] = Vec::new();
             Ok(0)

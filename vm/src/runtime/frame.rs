@@ -30,6 +30,13 @@ impl<'a> GuestFrame<'a> {
         unsafe { (self.pointer.wrapping_add_signed(offset as isize) as *const u64).read() }
     }
 
+    /// # Safety
+    /// The frame's code must be ready to find `value` there.
+    pub unsafe fn set_word(self, offset: i32, value: u64) {
+        // SAFETY: as for `word`.
+        unsafe { (self.pointer.wrapping_add_signed(offset as isize) as *mut u64).write(value) }
+    }
+
     pub fn caller(self) -> Option<Self> {
         // SAFETY: every frame keeps its caller's pointer, and the caller is suspended too.
         unsafe { Self::at(self.word(frame::CALLER_FRAME) as usize) }
@@ -44,7 +51,14 @@ impl<'a> GuestFrame<'a> {
     /// # Safety
     /// It must be a complete interpreted frame.
     pub unsafe fn interpreted_cell(self) -> usize {
-        // SAFETY: such a frame points to its function's profile, in which this word never changes.
-        unsafe { (self.word(interpreted::PROFILE) as *const usize).add(profile::CELL).read() }
+        // SAFETY: such a frame points to its function's profile.
+        unsafe { cell_of_profile(self.word(interpreted::PROFILE)) }
     }
+}
+
+/// # Safety
+/// `profile` must be the address of a function's profile.
+pub unsafe fn cell_of_profile(profile: u64) -> usize {
+    // SAFETY: this word of a profile never changes.
+    unsafe { (profile as *const usize).add(profile::CELL).read() }
 }

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::memory::{LinearMemory, checked_copy};
 use super::table::{MAX_ELEMENTS, ReferenceTable};
+use super::words;
 use crate::module::{ConstExpr, ConstOp, ElementItems, SegmentMode};
 use crate::store::{Item, StoreCore};
 use crate::{Error, Module, Result, TableType, Trap, x64};
@@ -16,10 +17,11 @@ pub struct InstanceData {
     pub module: Module,
     /// It lives as long as the store.
     context: NonNull<Context>,
-    /// The store's index of each of the module's tables, memories and globals.
+    /// The store's index of each of the module's tables, memories, globals and tags.
     pub tables: Vec<usize>,
     pub memories: Vec<usize>,
     pub globals: Vec<usize>,
+    pub tags: Vec<usize>,
     /// Empty once dropped.
     pub elements: Vec<Vec<u64>>,
     pub dropped_data: Vec<bool>,
@@ -46,6 +48,7 @@ pub unsafe fn instantiate(store: &mut StoreCore, module: &Module, imports: &[Ite
         tables: Vec::new(),
         memories: Vec::new(),
         globals: Vec::new(),
+        tags: Vec::new(),
         elements: Vec::new(),
         dropped_data: vec![false; module.0.declarations.data.len()],
     };
@@ -66,7 +69,7 @@ fn copy_active_segments(store: &mut StoreCore, index: usize) -> Result<(), Trap>
         if let SegmentMode::Active { target, offset } = mode {
             let (table, items) =
                 (store.tables[instance.tables[*target as usize]].elements_mut(), &instance.elements[segment]);
-            checked_copy(table, instance.evaluate(offset), items, 0, items.len() as u64)
+            checked_copy(table, instance.evaluate(offset) as u64, items, 0, items.len() as u64)
                 .ok_or(Trap::TableOutOfBounds)?;
         }
         if !matches!(mode, SegmentMode::Passive) {
@@ -77,7 +80,7 @@ fn copy_active_segments(store: &mut StoreCore, index: usize) -> Result<(), Trap>
         if let SegmentMode::Active { target, offset } = &segment.mode {
             let memory = store.memories[instance.memories[*target as usize]].bytes_mut();
             let bytes = &module.0.bytes()[segment.range.clone()];
-            checked_copy(memory, instance.evaluate(offset), bytes, 0, bytes.len() as u64)
+            checked_copy(memory, instance.evaluate(offset) as u64, bytes, 0, bytes.len() as u64)
                 .ok_or(Trap::MemoryOutOfBounds)?;
         }
     }
@@ -124,7 +127,11 @@ impl InstanceData {
                 }
                 Item::Memory(memory) => {
                     self.memories.push(memory);
-                    (info.memory(), store.memories[memory].extent().cast())
+                    (info.memories[self.memories.len() - 1].place, store.memories[memory].extent().cast())
+                }
+                Item::Tag(tag) => {
+                    self.tags.push(tag);
+                    (info.tags[self.tags.len() - 1].place, store.tags[tag].identity.cast())
                 }
                 Item::Global(global) => {
                     self.globals.push(global);
@@ -155,21 +162,26 @@ impl InstanceData {
             )));
         }
         for (index, value) in (declarations.imported.globals..).zip(&declarations.global_values) {
-            let cell = self.slot(info.globals[index].place);
+            let cell = self.slot::<u64>(info.globals[index].place);
             // SAFETY: the place was laid out for a global's value.
-            unsafe { cell.write(self.evaluate(value)) };
+            unsafe { words::write(info.globals[index].ty, cell.as_ptr(), self.evaluate(value)) };
             self.globals.push(store.add_global(declarations.globals[index].clone(), cell));
         }
         for (index, fill) in (declarations.imported.tables..).zip(&declarations.table_fills) {
-            let (ty, fill) = (declarations.tables[index].clone(), fill.as_ref().map_or(0, |fill| self.evaluate(fill)));
+            let (ty, fill) =
+                (declarations.tables[index].clone(), fill.as_ref().map_or(0, |fill| self.evaluate(fill) as u64));
             // SAFETY: the place was laid out for this table's extent, and the store keeps the context.
             self.tables
                 .push(store.add_table(unsafe { ReferenceTable::new(ty, fill, self.slot(info.tables[index].place)) }?));
         }
-        for &ty in &declarations.memories[declarations.imported.memories..] {
+        for (&ty, memory) in declarations.memories.iter().zip(&info.memories).skip(declarations.imported.memories) {
             // SAFETY: likewise.
-            let memory = unsafe { LinearMemory::new(ty, store.guards_memories(), self.slot(info.memory())) }?;
+            let memory = unsafe { LinearMemory::new(ty, store.guards_memories(), self.slot(memory.place)) }?;
             self.memories.push(store.add_memory(memory));
+        }
+        for (index, tag) in info.tags.iter().enumerate().skip(declarations.imported.tags) {
+            // SAFETY: likewise.
+            self.tags.push(unsafe { store.add_tag(declarations.tag_type(index), self.slot(tag.place)) });
         }
         Ok(())
     }
@@ -177,7 +189,8 @@ impl InstanceData {
     fn write_header(&self, store: &mut StoreCore, index: usize) {
         const NO_MEMORY: &Extent = &Extent { base: null_mut(), length: 0 };
         let stubs = x64::stubs();
-        let heap = self.module.0.info.memory.map_or(NonNull::from(NO_MEMORY), |place| self.locate(place));
+        let heap =
+            self.module.0.info.memories.first().map_or(NonNull::from(NO_MEMORY), |memory| self.locate(memory.place));
         let header = Context {
             store: &raw mut store.header,
             heap: heap.as_ptr(),
@@ -195,7 +208,7 @@ impl InstanceData {
     fn references(&self, items: &ElementItems) -> Vec<u64> {
         match items {
             ElementItems::Functions(functions) => functions.iter().map(|&index| self.reference_bits(index)).collect(),
-            ElementItems::Expressions(items) => items.iter().map(|item| self.evaluate(item)).collect(),
+            ElementItems::Expressions(items) => items.iter().map(|item| self.evaluate(item) as u64).collect(),
         }
     }
 
@@ -203,20 +216,21 @@ impl InstanceData {
         self.function(function).expose_provenance().get() as u64
     }
 
-    fn evaluate(&self, expression: &ConstExpr) -> u64 {
-        let mut stack: SmallVec<[u64; 4]> = SmallVec::new();
+    fn evaluate(&self, expression: &ConstExpr) -> u128 {
+        let mut stack: SmallVec<[u128; 4]> = SmallVec::new();
         for &op in expression {
             let value = match op {
-                ConstOp::Bits(bits) => bits,
-                ConstOp::Func(function) => self.reference_bits(function),
+                ConstOp::Bits(bits) => bits.into(),
+                ConstOp::Vector([low, high]) => u128::from(high) << u64::BITS | u128::from(low),
+                ConstOp::Func(function) => self.reference_bits(function).into(),
                 ConstOp::Global(global) => {
                     let global = self.module.0.info.globals[global as usize];
                     // SAFETY: validation admits only globals that are already set.
-                    unsafe { self.locate::<u64>(global.place).read() & global.ty.mask() }
+                    unsafe { words::read(global.ty, self.locate(global.place).as_ptr()) }
                 }
                 ConstOp::Binary(op, ty) => {
                     let (right, left) = stack.pop().zip(stack.pop()).expect("the expression has been validated");
-                    op.evaluate(ty, left, right).expect("constant operators cannot trap")
+                    op.evaluate(ty, left as u64, right as u64).expect("constant operators cannot trap").into()
                 }
             };
             stack.push(value);

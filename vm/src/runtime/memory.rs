@@ -3,12 +3,12 @@
 use std::ptr::NonNull;
 
 use skerry_jit::abi::context::Extent;
-use skerry_jit::abi::{HEAP_RESERVATION, PAGE_SHIFT};
+use skerry_jit::abi::{HEAP_RESERVATION, MAX_MEMORY64_SIZE, MEMORY64_RESERVATION, PAGE_SHIFT};
 
 use super::os::Mapping;
+use crate::types::Limits;
 use crate::{Error, MemoryType, Result};
 
-const MAX_PAGES: u64 = 1 << 16;
 const HUGE_PAGE: usize = 2 << 20;
 /// Below this size, clearing whole huge pages costs more than they save.
 const HUGE_PAGES_FROM: usize = 4 * HUGE_PAGE;
@@ -26,13 +26,15 @@ impl LinearMemory {
     /// # Safety
     /// `extent` must stay valid, and be written by nothing else, for as long as the memory lives.
     pub unsafe fn new(ty: MemoryType, guarded: bool, extent: NonNull<Extent>) -> Result<Self> {
-        if !ty.limits.allows(ty.minimum(), MAX_PAGES) {
-            return Err(Error::msg(format!("a memory cannot start with {} pages", ty.minimum())));
+        if !ty.limits.allows(ty.minimum(), max_pages(ty)) {
+            let limit = ty.maximum().unwrap_or(u64::MAX).min(max_pages(ty));
+            return Err(Error::msg(format!("a memory cannot start with {} pages: the limit is {limit}", ty.minimum())));
         }
+        let reservation = if ty.is_64() { MEMORY64_RESERVATION } else { HEAP_RESERVATION };
         let size = (ty.minimum() as usize) << PAGE_SHIFT;
         // The kernel aligns a whole number of huge pages to one. A mapping cannot be empty.
         let (reserved, open) =
-            if guarded { (HEAP_RESERVATION.next_multiple_of(HUGE_PAGE), size) } else { (size.max(1), size.max(1)) };
+            if guarded { (reservation.next_multiple_of(HUGE_PAGE), size) } else { (size.max(1), size.max(1)) };
         let mapping = Mapping::reserve(reserved).and_then(|mapping| mapping.open(0..open).map(|()| mapping));
         let mapping = mapping.map_err(|error| Error::msg(format!("cannot reserve a memory: {error}")))?;
         let mut memory = Self { ty, mapping, guarded, extent };
@@ -63,7 +65,12 @@ impl LinearMemory {
 
     /// Its type, with the present size as the minimum.
     pub fn current_type(&self) -> MemoryType {
-        MemoryType::new(self.pages(), self.ty.maximum())
+        MemoryType { limits: Limits { min: self.pages(), ..self.ty.limits } }
+    }
+
+    /// Whether an access to `address` faults in order to trap.
+    pub fn is_guarding(&self, address: usize) -> bool {
+        self.guarded && self.mapping.contains(address)
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -79,7 +86,7 @@ impl LinearMemory {
     /// Adds `extra` pages and returns the old number, unless the limit or the system forbids it.
     pub fn grow(&mut self, extra: u64) -> Option<u64> {
         let (old_pages, old_size) = (self.pages(), self.size());
-        let pages = old_pages.checked_add(extra).filter(|&pages| self.ty.limits.allows(pages, MAX_PAGES))?;
+        let pages = old_pages.checked_add(extra).filter(|&pages| self.ty.limits.allows(pages, max_pages(self.ty)))?;
         let size = (pages as usize) << PAGE_SHIFT;
         if extra > 0 {
             if self.guarded { self.mapping.open(old_size..size) } else { self.mapping.enlarge(size) }.ok()?;
@@ -87,6 +94,10 @@ impl LinearMemory {
         }
         Some(old_pages)
     }
+}
+
+fn max_pages(ty: MemoryType) -> u64 {
+    (if ty.is_64() { MAX_MEMORY64_SIZE } else { 1 << u32::BITS }) >> PAGE_SHIFT
 }
 
 /// The `length` positions from `start`, if they all lie below `limit`.

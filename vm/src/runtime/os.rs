@@ -56,6 +56,10 @@ impl Mapping {
         self.start
     }
 
+    pub fn contains(&self, address: usize) -> bool {
+        address.wrapping_sub(self.start.addr()) < self.size
+    }
+
     fn part(&self, range: &Range<usize>) -> *mut std::ffi::c_void {
         assert!(range.start <= range.end && range.end <= self.size);
         self.start.wrapping_add(range.start).cast()

@@ -5,7 +5,7 @@ use std::mem::zeroed;
 use std::ptr::{null, null_mut};
 use std::sync::{Once, OnceLock};
 
-use skerry_jit::abi::{HEAP_RESERVATION, STACK_GUARD};
+use skerry_jit::abi::STACK_GUARD;
 
 use super::activation::{Activation, Fault};
 use super::code;
@@ -80,8 +80,9 @@ unsafe fn classify(signal: c_int, address: usize, instruction: usize, activation
     if (limit - STACK_GUARD..limit).contains(&address) {
         return Some(Trap::StackExhausted);
     }
-    let heap = x64::heap_base();
-    (heap != 0 && address.wrapping_sub(heap) < HEAP_RESERVATION).then_some(Trap::MemoryOutOfBounds)
+    // SAFETY: the guest was running, so nothing is changing its store.
+    let memories = unsafe { &(*activation.store).memories };
+    memories.iter().any(|memory| memory.is_guarding(address)).then_some(Trap::MemoryOutOfBounds)
 }
 
 /// # Safety

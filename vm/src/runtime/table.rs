@@ -4,6 +4,7 @@ use std::ptr::NonNull;
 
 use skerry_jit::abi::context::Extent;
 
+use crate::types::Limits;
 use crate::{Error, Result, TableType};
 
 /// The limit that web engines have, so real programs stay below it.
@@ -38,7 +39,7 @@ impl ReferenceTable {
 
     /// Its type, with the present length as the minimum.
     pub fn current_type(&self) -> TableType {
-        TableType::new(self.ty.element.clone(), self.elements.len() as u64, self.ty.maximum())
+        TableType { limits: Limits { min: self.elements.len() as u64, ..self.ty.limits }, ..self.ty.clone() }
     }
 
     pub fn elements(&self) -> &[u64] {

@@ -7,10 +7,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use skerry_jit::abi::context::{Extent, FuncRef, StoreHeader};
 
+use crate::runtime::backtrace::Trail;
+use crate::runtime::exceptions::ExceptionHeap;
 use crate::runtime::instance::{InstanceData, function_reference};
 use crate::runtime::memory::LinearMemory;
 use crate::runtime::table::ReferenceTable;
-use crate::{Engine, Error, ExternType, Feature, FuncType, GlobalType, MemoryType, Result, TableType, x64};
+use crate::runtime::words::{self, Words};
+use crate::{Engine, Error, ExternType, Feature, FuncType, GlobalType, MemoryType, Result, TableType, TagType, x64};
 
 /// Tells stores apart. None is ever used twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +42,7 @@ pub enum Item {
     Table(usize),
     Memory(usize),
     Global(usize),
+    Tag(usize),
 }
 
 pub struct GlobalData {
@@ -47,33 +51,31 @@ pub struct GlobalData {
 }
 
 impl GlobalData {
-    pub fn get(&self) -> u64 {
+    pub fn get(&self) -> u128 {
         // SAFETY: the cell lives as long as the store.
-        unsafe { self.cell.read() }
+        unsafe { words::read(self.ty.content.machine_type(), self.cell.as_ptr()) }
     }
 
     /// `bits` must be a value of the global's type.
-    pub fn set(&mut self, bits: u64) {
+    pub fn set(&mut self, bits: u128) {
         // SAFETY: the cell lives as long as the store.
-        unsafe { self.cell.write(bits) }
+        unsafe { words::write(self.ty.content.machine_type(), self.cell.as_ptr(), bits) }
     }
+}
+
+pub struct TagData {
+    pub ty: TagType,
+    /// The word whose address stands for the tag. It holds the tag's position in the store.
+    pub identity: NonNull<usize>,
 }
 
 /// Calls a host function by its index, for the instance given if there is one. The values become its results.
-pub type CallHost = unsafe fn(*mut StoreCore, u32, Option<usize>, &mut [u64]) -> Result<()>;
-
-/// Words that stay where they are, and that generated code may write.
-struct Allocation(NonNull<[u64]>);
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        // SAFETY: the words came from a box, and the store that used them is going away.
-        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
-    }
-}
+pub type CallHost = unsafe fn(*mut StoreCore, u32, Option<usize>, &mut [u128]) -> Result<()>;
 
 pub struct StoreCore {
     pub header: StoreHeader,
+    /// The headers of the calls into the guest that wait for that one.
+    pub outer_headers: Vec<StoreHeader>,
     pub id: StoreId,
     pub engine: Engine,
     pub call_host: CallHost,
@@ -81,12 +83,15 @@ pub struct StoreCore {
     pub memories: Vec<LinearMemory>,
     pub tables: Vec<ReferenceTable>,
     pub globals: Vec<GlobalData>,
+    pub tags: Vec<TagData>,
+    pub exceptions: ExceptionHeap,
+    pub trail: Trail,
     pub host_function_types: Vec<FuncType>,
     /// What each `externref` stands for. A reference is its position plus one.
     pub host_values: Vec<Box<dyn Any + Send + Sync>>,
     /// The buffer behind [`StoreHeader::frame_image`].
     pub frame_image: Vec<u64>,
-    allocations: Vec<Allocation>,
+    allocations: Vec<Words>,
 }
 
 // SAFETY: its pointers lead only to memory that it owns, and to modules, which are shareable.
@@ -104,6 +109,7 @@ impl StoreCore {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
             header: StoreHeader::default(),
+            outer_headers: Vec::new(),
             id: StoreId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
             engine: engine.clone(),
             call_host,
@@ -111,6 +117,9 @@ impl StoreCore {
             memories: Vec::new(),
             tables: Vec::new(),
             globals: Vec::new(),
+            tags: Vec::new(),
+            exceptions: ExceptionHeap::default(),
+            trail: Trail::default(),
             host_function_types: Vec::new(),
             host_values: Vec::new(),
             frame_image: Vec::new(),
@@ -130,9 +139,7 @@ impl StoreCore {
     /// Zeroed words that live as long as the store.
     pub fn allocate<T>(&mut self, words: usize) -> NonNull<T> {
         assert!(size_of::<T>() <= words * size_of::<u64>());
-        let words = NonNull::from(Box::leak(vec![0u64; words].into_boxed_slice()));
-        self.allocations.push(Allocation(words));
-        words.cast()
+        self.allocations.push_mut(Words::zeroed(words)).start().cast()
     }
 
     fn allocate_one<T>(&mut self) -> NonNull<T> {
@@ -151,6 +158,20 @@ impl StoreCore {
         append(&mut self.globals, GlobalData { ty, cell })
     }
 
+    /// # Safety
+    /// `identity` must stay valid, and be written by nothing else, for as long as the store lives.
+    pub unsafe fn add_tag(&mut self, ty: TagType, identity: NonNull<usize>) -> usize {
+        // SAFETY: the caller vouches for the word.
+        unsafe { identity.write(self.tags.len()) };
+        append(&mut self.tags, TagData { ty, identity })
+    }
+
+    pub(super) fn add_host_tag(&mut self, ty: TagType) -> usize {
+        let identity = self.allocate_one();
+        // SAFETY: the word is new, and the store keeps it.
+        unsafe { self.add_tag(ty, identity) }
+    }
+
     pub(super) fn add_host_memory(&mut self, ty: MemoryType) -> Result<usize> {
         // SAFETY: the extent is new, and the store keeps it.
         let memory = unsafe { LinearMemory::new(ty, self.guards_memories(), self.allocate_one::<Extent>()) }?;
@@ -163,8 +184,8 @@ impl StoreCore {
         Ok(self.add_table(table))
     }
 
-    pub(super) fn add_host_global(&mut self, ty: GlobalType, bits: u64) -> usize {
-        let cell = self.allocate_one();
+    pub(super) fn add_host_global(&mut self, ty: GlobalType, bits: u128) -> usize {
+        let cell = self.allocate(ty.content.machine_type().words() as usize);
         let index = self.add_global(ty, cell);
         self.globals[index].set(bits);
         index
@@ -195,6 +216,7 @@ impl StoreCore {
             Item::Func(function) => ExternType::Func(self.function_type(function).clone()),
             Item::Table(index) => ExternType::Table(self.tables[index].current_type()),
             Item::Memory(index) => ExternType::Memory(self.memories[index].current_type()),
+            Item::Tag(index) => ExternType::Tag(self.tags[index].ty.clone()),
             Item::Global(index) => ExternType::Global(self.globals[index].ty.clone()),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{AsContext, AsContextMut, Item, StoreId, owning, owning_mut};
 use crate::runtime::table::ReferenceTable;
-use crate::{Error, Func, GlobalType, MemoryType, Mutability, Result, TableType, Trap, Val, ValType};
+use crate::{Error, Func, GlobalType, MemoryType, Mutability, Result, TableType, Tag, Trap, Val, ValType};
 
 /// Anything that can be imported or exported.
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +16,8 @@ pub enum Extern {
     Memory(Memory),
     /// A global.
     Global(Global),
+    /// A tag.
+    Tag(Tag),
 }
 
 macro_rules! extern_kinds {
@@ -35,7 +37,7 @@ macro_rules! extern_kinds {
     )*};
 }
 
-extern_kinds!(Func into_func, Table into_table, Memory into_memory, Global into_global);
+extern_kinds!(Func into_func, Table into_table, Memory into_memory, Global into_global, Tag into_tag);
 
 impl Extern {
     pub(super) fn from_item(store: StoreId, item: Item) -> Extern {
@@ -44,6 +46,7 @@ impl Extern {
             Item::Table(index) => Table { store, index }.into(),
             Item::Memory(index) => Memory { store, index }.into(),
             Item::Global(index) => Global { store, index }.into(),
+            Item::Tag(index) => Tag { store, index }.into(),
         }
     }
 
@@ -53,6 +56,7 @@ impl Extern {
             Extern::Table(Table { store, index }) => (store, Item::Table(index)),
             Extern::Memory(Memory { store, index }) => (store, Item::Memory(index)),
             Extern::Global(Global { store, index }) => (store, Item::Global(index)),
+            Extern::Tag(Tag { store, index }) => (store, Item::Tag(index)),
         }
     }
 }
@@ -116,7 +120,7 @@ impl Table {
     pub fn new(mut store: impl AsContextMut, ty: TableType, fill: Val) -> Result<Table> {
         let store = &mut store.as_context_mut().0.core;
         let fill = fill.to_bits(store, &ValType::Ref(ty.element.clone()))?;
-        Ok(Table { store: store.id, index: store.add_host_table(ty, fill)? })
+        Ok(Table { store: store.id, index: store.add_host_table(ty, fill as u64)? })
     }
 
     /// The number of elements.
@@ -128,14 +132,14 @@ impl Table {
     pub fn get(&self, store: impl AsContext, index: u64) -> Result<Val> {
         let table = &owning(&store, self.store)?.tables[self.index];
         let bits = table.elements().get(index as usize).ok_or(Trap::TableOutOfBounds)?;
-        Ok(Val::from_bits(self.store, &element_type(table), *bits))
+        Ok(Val::from_bits(self.store, &element_type(table), (*bits).into()))
     }
 
     /// Replaces the element at `index`.
     pub fn set(&self, mut store: impl AsContextMut, index: u64, value: Val) -> Result<()> {
         let store = owning_mut(&mut store, self.store)?;
         let bits = value.to_bits(store, &element_type(&store.tables[self.index]))?;
-        *store.tables[self.index].elements_mut().get_mut(index as usize).ok_or(Trap::TableOutOfBounds)? = bits;
+        *store.tables[self.index].elements_mut().get_mut(index as usize).ok_or(Trap::TableOutOfBounds)? = bits as u64;
         Ok(())
     }
 
@@ -143,7 +147,7 @@ impl Table {
     pub fn grow(&self, mut store: impl AsContextMut, count: u64, fill: Val) -> Result<u64> {
         let store = owning_mut(&mut store, self.store)?;
         let fill = fill.to_bits(store, &element_type(&store.tables[self.index]))?;
-        let grown = store.tables[self.index].grow(count, fill);
+        let grown = store.tables[self.index].grow(count, fill as u64);
         grown.ok_or_else(|| Error::msg(format!("the table cannot grow by {count} elements")))
     }
 }

@@ -81,6 +81,7 @@ impl Instance {
             ExternIndex::Func(index) => Item::Func(instance.function(index).into()),
             ExternIndex::Table(index) => Item::Table(instance.tables[index as usize]),
             ExternIndex::Memory(index) => Item::Memory(instance.memories[index as usize]),
+            ExternIndex::Tag(index) => Item::Tag(instance.tags[index as usize]),
             ExternIndex::Global(index) => Item::Global(instance.globals[index as usize]),
         };
         Extern::from_item(self.store, item)

@@ -1,6 +1,7 @@
 //! The store, which owns everything that instances and the host make, and the handles to those things.
 
 mod contents;
+mod exception;
 mod externs;
 mod instance;
 mod value;
@@ -8,6 +9,7 @@ mod value;
 use std::sync::Arc;
 
 pub(crate) use contents::{FuncPointer, Item, StoreCore, StoreId};
+pub use exception::{Exception, ExnRef, Tag};
 pub use externs::{Extern, Global, Memory, Table};
 pub use instance::Instance;
 pub use value::{ExternRef, Val};
@@ -17,7 +19,7 @@ use crate::{Caller, Engine, Func, Result};
 
 /// Owns instances, their memories, tables and globals, host functions, and the host's own data `T`.
 ///
-/// Nothing in a store is freed before the store is dropped, so make one for each job. Handles such as [`Func`] and
+/// Nothing that the host has seen is freed before the store is dropped, so make one for each job. Handles such as [`Func`] and
 /// [`Memory`] work only with the store that made them; with another they give an error.
 pub struct Store<T: 'static>(Box<StoreInner<T>>);
 
@@ -66,7 +68,7 @@ impl<T> StoreInner<T> {
 
     /// # Safety
     /// `core` must be that of a `StoreInner<T>`, and nothing else may use that store during the call.
-    unsafe fn call_host(core: *mut StoreCore, index: u32, instance: Option<usize>, values: &mut [u64]) -> Result<()> {
+    unsafe fn call_host(core: *mut StoreCore, index: u32, instance: Option<usize>, values: &mut [u128]) -> Result<()> {
         // SAFETY: the caller vouches for the type. The store keeps the function, which does not move.
         unsafe {
             let store = &mut *core.cast::<Self>();

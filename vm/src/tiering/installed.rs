@@ -16,6 +16,7 @@ use skerry_jit::{Code, Entry, SideExit};
 use super::stats::{TierCounters, TierStats};
 use crate::module::ModuleData;
 use crate::runtime::code::{CodeSpace, OutOfCodeMemory};
+use crate::runtime::unwind::Landing;
 use crate::x64;
 
 const THUNK_ALIGNMENT: usize = 16;
@@ -27,7 +28,7 @@ pub struct InstalledCode {
     pub address: usize,
     pub size: usize,
     /// Without its bytes.
-    tables: Code,
+    pub tables: Code,
 }
 
 impl InstalledCode {
@@ -77,9 +78,15 @@ impl ModuleCode {
     }
 
     pub fn containing(&self, address: usize) -> Option<Arc<InstalledCode>> {
+        self.registry.read().containing(address).cloned()
+    }
+
+    /// If `address` is in compiled code: where an exception from the call that returns there lands, if that catches.
+    pub fn landing_after(&self, address: usize) -> Option<Option<Landing>> {
         let registry = self.registry.read();
-        let (_, code) = registry.by_address.range(..=address).next_back()?;
-        (address < code.address + code.size).then(|| code.clone())
+        let InstalledCode { address: start, ref tables, .. } = **registry.containing(address - 1)?;
+        let landing = tables.landing_after((address - start) as u32);
+        Some(landing.map(|offset| Landing { address: start + offset as usize, frame_size: tables.frame_size }))
     }
 
     /// The function and the offset in the module of each activation at the instruction at `address`, innermost first.
@@ -126,6 +133,11 @@ impl ModuleCode {
 }
 
 impl Registry {
+    fn containing(&self, address: usize) -> Option<&Arc<InstalledCode>> {
+        let (_, code) = self.by_address.range(..=address).next_back()?;
+        (address < code.address + code.size).then_some(code)
+    }
+
     fn callee(&mut self, module: &ModuleData, function: u32) -> Result<&mut Callee, OutOfCodeMemory> {
         Ok(match self.callees.entry(function) {
             MapEntry::Occupied(known) => known.into_mut(),

@@ -94,7 +94,7 @@ pub fn side_exit(module: &Module, stub: GuestFrame<'_>, registers: &mut SavedReg
     let code = module.0.code.containing(stub.return_address() - 1).expect("a side exit comes from compiled code");
     let (function, exit) = (module.0.functions.called(code.function), code.exit_ending_at(stub.return_address()));
     let compiled = stub.caller().expect("the compiled frame is above");
-    transfer::rebuild_interpreted_frames(compiled, registers, exit, &module.0.functions, image);
+    transfer::rebuild_interpreted_frames(compiled, registers, (&code.tables, exit), &module.0.functions, image);
     let ExitFrame { function: innermost, resume, .. } = exit.frames[0];
     module.0.code.count(|stats| &stats.side_exits);
     log(&module.0, function.index, || {

@@ -78,12 +78,15 @@ fn number(ty: &ValType) -> u64 {
         ValType::I64 => return 1,
         ValType::F32 => return 2,
         ValType::F64 => return 3,
+        ValType::V128 => return 4,
         ValType::Ref(ty) => ty,
     };
     let heap = match heap {
         HeapType::Func => 1,
         HeapType::Extern => 2,
-        HeapType::Concrete(ty) => 3 + u64::from(ty.signature().id),
+        HeapType::Exn => 3,
+        HeapType::NoExn => 4,
+        HeapType::Concrete(ty) => 5 + u64::from(ty.signature().id),
     };
     heap << 4 | u64::from(*nullable)
 }
@@ -117,20 +120,6 @@ impl PartialEq for FuncType {
 }
 
 impl Eq for FuncType {}
-
-impl fmt::Display for FuncType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("(func")?;
-        for (keyword, types) in [("param", self.params()), ("result", self.results())] {
-            if !types.is_empty() {
-                write!(f, " ({keyword}")?;
-                types.iter().try_for_each(|ty| write!(f, " {ty}"))?;
-                f.write_str(")")?;
-            }
-        }
-        f.write_str(")")
-    }
-}
 
 impl fmt::Debug for FuncType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

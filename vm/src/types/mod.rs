@@ -1,8 +1,7 @@
 //! The types of values, imports and exports.
 
+mod display;
 mod func_type;
-
-use std::fmt;
 
 pub use func_type::FuncType;
 use skerry_jit::operator::Type;
@@ -19,6 +18,8 @@ pub enum ValType {
     F32,
     /// A 64-bit float.
     F64,
+    /// A 128-bit vector.
+    V128,
     /// A reference.
     Ref(RefType),
 }
@@ -30,15 +31,23 @@ impl ValType {
             ValType::I64 => Type::I64,
             ValType::F32 => Type::F32,
             ValType::F64 => Type::F64,
+            ValType::V128 => Type::V128,
             ValType::Ref(_) => Type::Ref,
         }
+    }
+
+    pub(crate) fn holds_exceptions(&self) -> bool {
+        matches!(self, ValType::Ref(RefType { heap: HeapType::Exn, .. }))
     }
 
     fn is_subtype_of(&self, other: &ValType) -> bool {
         match (self, other) {
             (ValType::Ref(this), ValType::Ref(other)) => {
-                let is_any_function = matches!((&this.heap, &other.heap), (HeapType::Concrete(_), HeapType::Func));
-                (other.nullable || !this.nullable) && (this.heap == other.heap || is_any_function)
+                let is_narrower = matches!(
+                    (&this.heap, &other.heap),
+                    (HeapType::Concrete(_), HeapType::Func) | (HeapType::NoExn, HeapType::Exn)
+                );
+                (other.nullable || !this.nullable) && (this.heap == other.heap || is_narrower)
             }
             _ => self == other,
         }
@@ -59,6 +68,8 @@ impl RefType {
     pub const FUNCREF: RefType = RefType { nullable: true, heap: HeapType::Func };
     /// Any host value, or null.
     pub const EXTERNREF: RefType = RefType { nullable: true, heap: HeapType::Extern };
+    /// Any exception, or null.
+    pub const EXNREF: RefType = RefType { nullable: true, heap: HeapType::Exn };
 }
 
 /// What a reference refers to.
@@ -69,6 +80,10 @@ pub enum HeapType {
     Func,
     /// Any host value.
     Extern,
+    /// Any exception.
+    Exn,
+    /// No exception, so only null.
+    NoExn,
     /// A function of exactly this type.
     Concrete(FuncType),
 }
@@ -78,11 +93,15 @@ pub enum HeapType {
 pub(crate) struct Limits {
     pub min: u64,
     pub max: Option<u64>,
+    /// The type of an address or index.
+    pub index: Type,
 }
 
 impl Limits {
     fn fits_within(self, wanted: Limits) -> bool {
-        self.min >= wanted.min && wanted.max.is_none_or(|wanted| self.max.is_some_and(|max| max <= wanted))
+        self.index == wanted.index
+            && self.min >= wanted.min
+            && wanted.max.is_none_or(|wanted| self.max.is_some_and(|max| max <= wanted))
     }
 
     /// Whether `size` is allowed, given the most that the engine supports.
@@ -100,7 +119,17 @@ pub struct MemoryType {
 impl MemoryType {
     /// A 32-bit memory with these limits, in pages of 64 KiB.
     pub fn new(min: u64, max: Option<u64>) -> Self {
-        Self { limits: Limits { min, max } }
+        Self { limits: Limits { min, max, index: Type::I32 } }
+    }
+
+    /// The same, with 64-bit addresses.
+    pub fn new64(min: u64, max: Option<u64>) -> Self {
+        Self { limits: Limits { min, max, index: Type::I64 } }
+    }
+
+    /// Whether its addresses are 64 bits wide.
+    pub fn is_64(&self) -> bool {
+        self.limits.index == Type::I64
     }
 
     /// The least size, in pages.
@@ -122,9 +151,19 @@ pub struct TableType {
 }
 
 impl TableType {
-    /// A table with these limits, in elements.
+    /// A 32-bit table with these limits, in elements.
     pub fn new(element: RefType, min: u64, max: Option<u64>) -> Self {
-        Self { element, limits: Limits { min, max } }
+        Self { element, limits: Limits { min, max, index: Type::I32 } }
+    }
+
+    /// The same, with 64-bit indexes.
+    pub fn new64(element: RefType, min: u64, max: Option<u64>) -> Self {
+        Self { element, limits: Limits { min, max, index: Type::I64 } }
+    }
+
+    /// Whether its indexes are 64 bits wide.
+    pub fn is_64(&self) -> bool {
+        self.limits.index == Type::I64
     }
 
     /// The type of its elements.
@@ -176,6 +215,22 @@ impl GlobalType {
     }
 }
 
+/// The type of a tag.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TagType(pub(crate) FuncType);
+
+impl TagType {
+    /// A tag whose exceptions carry values of these types.
+    pub fn new(payload: impl IntoIterator<Item = ValType>) -> Self {
+        Self(FuncType::new(payload, []))
+    }
+
+    /// The types of the values that its exceptions carry.
+    pub fn payload(&self) -> &[ValType] {
+        self.0.params()
+    }
+}
+
 /// The type of an import or export.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -188,6 +243,8 @@ pub enum ExternType {
     Memory(MemoryType),
     /// A global.
     Global(GlobalType),
+    /// A tag.
+    Tag(TagType),
 }
 
 impl ExternType {
@@ -202,53 +259,6 @@ impl ExternType {
                 this.mutability == Mutability::Const && this.content.is_subtype_of(&wanted.content)
             }
             _ => self == wanted,
-        }
-    }
-}
-
-impl fmt::Display for ValType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            ValType::I32 => f.write_str("i32"),
-            ValType::I64 => f.write_str("i64"),
-            ValType::F32 => f.write_str("f32"),
-            ValType::F64 => f.write_str("f64"),
-            ValType::Ref(ty) => ty.fmt(f),
-        }
-    }
-}
-
-impl fmt::Display for RefType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A concrete type is not spelled out: types can nest deeply enough to make that enormous.
-        match (&self.heap, self.nullable) {
-            (HeapType::Func, true) => f.write_str("funcref"),
-            (HeapType::Extern, true) => f.write_str("externref"),
-            (HeapType::Func, false) => f.write_str("(ref func)"),
-            (HeapType::Extern, false) => f.write_str("(ref extern)"),
-            (HeapType::Concrete(ty), true) => write!(f, "(ref null $func{})", ty.signature().id),
-            (HeapType::Concrete(ty), false) => write!(f, "(ref $func{})", ty.signature().id),
-        }
-    }
-}
-
-impl fmt::Display for Limits {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.min)?;
-        self.max.map_or(Ok(()), |max| write!(f, " {max}"))
-    }
-}
-
-impl fmt::Display for ExternType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            ExternType::Func(ty) => ty.fmt(f),
-            ExternType::Table(ty) => write!(f, "(table {} {})", ty.limits, ty.element),
-            ExternType::Memory(ty) => write!(f, "(memory {})", ty.limits),
-            ExternType::Global(GlobalType { content, mutability: Mutability::Const }) => {
-                write!(f, "(global {content})")
-            }
-            ExternType::Global(GlobalType { content, .. }) => write!(f, "(global (mut {content}))"),
         }
     }
 }

@@ -22,7 +22,7 @@ const LARGEST_CHUNK: i32 = 4 * VECTOR;
 /// The start of the stub that calls builtins. It runs off its end for whatever it leaves to Rust, traps included.
 pub fn short_bulk_operations(asm: &mut Assembler) {
     let in_rust = asm.new_label();
-    for builtin in [Builtin::MemoryCopy, Builtin::MemoryFill] {
+    for builtin in [Builtin::HeapCopy, Builtin::HeapFill] {
         asm.alu(Alu::Cmp, Width::W32, CALLEE, Source::Imm(builtin as i32));
         asm.unless(Cc::NotEqual, |asm| operation(asm, builtin, in_rust));
     }
@@ -33,12 +33,14 @@ fn operation(asm: &mut Assembler, builtin: Builtin, in_rust: Label) {
     asm.alu(Alu::Cmp, Width::W64, LENGTH, Source::Imm(2 * LARGEST_CHUNK));
     asm.jump_if(Cc::Above, in_rust);
     asm.load_word(TEMPS[0], Address::at(CONTEXT, Context::HEAP));
-    for &start in if builtin == Builtin::MemoryCopy { &[TARGET, SOURCE][..] } else { &[TARGET] } {
-        asm.lea(TEMPS[1], Address::indexed(start, LENGTH, 0, 0));
+    for &start in if builtin == Builtin::HeapCopy { &[TARGET, SOURCE][..] } else { &[TARGET] } {
+        asm.mov(Type::I64, TEMPS[1], start);
+        asm.alu(Alu::Add, Width::W64, TEMPS[1], LENGTH);
+        asm.jump_if(Cc::Below, in_rust);
         asm.alu(Alu::Cmp, Width::W64, TEMPS[1], Address::at(TEMPS[0], Extent::LENGTH));
         asm.jump_if(Cc::Above, in_rust);
     }
-    if builtin == Builtin::MemoryFill {
+    if builtin == Builtin::HeapFill {
         x64!(asm ; vmovd xmm0, Rd(SOURCE) ; vpxor xmm1, xmm1, xmm1 ; vpshufb xmm0, xmm0, xmm1 ; vmovq Rq(SOURCE), xmm0);
     }
     for chunk in (0..=LARGEST_CHUNK.ilog2()).rev().map(|power| 1 << power) {
@@ -61,12 +63,12 @@ fn both_ends(asm: &mut Assembler, builtin: Builtin, chunk: i32) {
             .flat_map(move |offset| ends.map(|end| Address { space: Space::Heap, offset: end.offset + offset, ..end }))
     };
     let holder = |number: u8| match (builtin, piece) {
-        (Builtin::MemoryCopy, VECTOR) => Reg::xmm(number),
-        (Builtin::MemoryCopy, _) => TEMPS[usize::from(number)],
+        (Builtin::HeapCopy, VECTOR) => Reg::xmm(number),
+        (Builtin::HeapCopy, _) => TEMPS[usize::from(number)],
         (_, VECTOR) => Reg::xmm(0),
         _ => SOURCE,
     };
-    for (from, number) in pieces(SOURCE).zip(0..).filter(|_| builtin == Builtin::MemoryCopy) {
+    for (from, number) in pieces(SOURCE).zip(0..).filter(|_| builtin == Builtin::HeapCopy) {
         match piece {
             VECTOR => asm.op(forms::VLOAD_VECTOR, Width::W32, holder(number), from),
             _ => asm.load(Access { ty: Type::I64, bytes: piece as u8, sign: Sign::Unsigned }, holder(number), from),

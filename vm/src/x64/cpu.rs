@@ -15,6 +15,7 @@ pub fn check_support() -> Result<()> {
         ("AVX2", is_x86_feature_detected!("avx2")),
         ("BMI1", is_x86_feature_detected!("bmi1")),
         ("BMI2", is_x86_feature_detected!("bmi2")),
+        ("FMA", is_x86_feature_detected!("fma")),
         ("LZCNT", is_x86_feature_detected!("lzcnt")),
         ("POPCNT", is_x86_feature_detected!("popcnt")),
         ("FSGSBASE (Linux 5.9 or later)", os::allows_setting_gs()),
@@ -26,7 +27,7 @@ pub fn check_support() -> Result<()> {
 }
 
 /// The address that guest code takes for the start of its memory.
-pub fn heap_base() -> usize {
+fn heap_base() -> usize {
     let base;
     // SAFETY: `check_support` has found the instruction, and it only reads.
     unsafe { asm!("rdgsbase {}", out(reg) base, options(nomem, nostack, preserves_flags)) };

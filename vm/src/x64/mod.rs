@@ -6,6 +6,6 @@ mod handler;
 mod handlers;
 mod stubs;
 
-pub use cpu::{InterruptedState, check_support, heap_base, set_heap_base, trap_at};
+pub use cpu::{InterruptedState, check_support, set_heap_base, trap_at};
 pub use handlers::{handler_for, is_handler, return_address_in};
 pub use stubs::{entry_thunk, initialize_stubs, stubs};

@@ -9,14 +9,16 @@ use skerry_jit::abi::context::{Context, Extent, FuncRef, FunctionCell, StoreHead
 use skerry_jit::abi::frame::{self, SavedRegisters, foreign, interpreted};
 use skerry_jit::abi::registers::interpreter::{PROFILE, STEP};
 use skerry_jit::abi::registers::{
-    ALLOCATABLE, CALLEE, CALLEE_CELL, CALLEE_SAVED, CONTEXT, FLOAT_ARGUMENTS, FLOAT_RESULT, FRAME, INT_ARGUMENTS,
-    INT_RESULT, RESUME_ADDRESS, STACK,
+    ALLOCATABLE, CALLEE, CALLEE_CELL, CALLEE_SAVED, CONTEXT, EXCEPTION, FLOAT_ARGUMENTS, FLOAT_RESULT, FRAME,
+    INT_ARGUMENTS, INT_RESULT, RESUME_ADDRESS, STACK,
 };
+use skerry_jit::operator::Type;
 use skerry_jit::x64;
-use skerry_jit::x64::{Address, Assembled, Assembler, Reg, RegSet, calls};
+use skerry_jit::x64::calls::{self, Transfer};
+use skerry_jit::x64::{Address, Assembled, Assembler, Class, Reg, RegSet};
 
 use crate::runtime::code::{CodeSpace, OutOfCodeMemory};
-use crate::runtime::requests::{request, serve};
+use crate::runtime::requests::{Outcome, request, serve};
 
 const SAVED_SIZE: i32 = size_of::<SavedRegisters>() as i32;
 /// What System V has a callee preserve.
@@ -38,7 +40,13 @@ pub struct Stubs {
     pub poll_at_entry: usize,
     pub poll_at_loop: usize,
     pub side_exit: usize,
-    _space: CodeSpace,
+    space: CodeSpace,
+}
+
+impl Stubs {
+    pub fn contains(&self, address: usize) -> bool {
+        self.space.contains(address)
+    }
 }
 
 static STUBS: OnceLock<Stubs> = OnceLock::new();
@@ -99,7 +107,7 @@ fn generate() -> Result<Stubs, OutOfCodeMemory> {
         poll_at_entry,
         poll_at_loop,
         side_exit,
-        _space: space,
+        space,
     })
 }
 
@@ -108,7 +116,12 @@ fn argument_registers() -> RegSet {
 }
 
 fn saved(base: Reg, reg: Reg) -> Address {
-    Address::at(base, WORD * reg.index() as i32)
+    Address::at(base, SavedRegisters::offset(reg))
+}
+
+/// The widest type that `reg` holds.
+fn contents(reg: Reg) -> Type {
+    if reg.class() == Class::Int { Type::I64 } else { Type::V128 }
 }
 
 struct Generator {
@@ -118,11 +131,11 @@ struct Generator {
 
 impl Generator {
     fn save(&mut self, base: Reg, registers: RegSet) {
-        registers.iter().for_each(|reg| self.asm.store_word(saved(base, reg), reg));
+        registers.iter().for_each(|reg| self.asm.store_slot(contents(reg), saved(base, reg), reg));
     }
 
     fn restore(&mut self, base: Reg, registers: RegSet) {
-        registers.iter().for_each(|reg| self.asm.load_word(reg, saved(base, reg)));
+        registers.iter().for_each(|reg| self.asm.load_slot(contents(reg), reg, saved(base, reg)));
     }
 
     /// Saves `registers` in a new [`SavedRegisters`] on the stack, and points the first argument at it.
@@ -167,7 +180,7 @@ impl Generator {
             ; mov rax, rdi
         );
         self.restore(Reg::RAX, argument_registers());
-        calls::call_cell(&mut self.asm);
+        calls::call_cell(&mut self.asm, Transfer::Call);
     }
 
     fn unwind(&mut self) {
@@ -183,23 +196,40 @@ impl Generator {
 
     /// Runs [`serve`] on the host's stack, with the first five argument registers as they are.
     fn call_rust(&mut self) {
-        let only_guest_saved: Vec<Reg> = CALLEE_SAVED.without(RegSet::of(&HOST_CALLEE_SAVED)).iter().collect();
-        let spill = |position: usize| Address::at(STACK, WORD * position as i32);
+        let in_header = |header: Reg| {
+            CALLEE_SAVED
+                .iter()
+                .zip(0..)
+                .map(move |(reg, number)| (reg, Address::at(header, StoreHeader::CALLEE_SAVED + WORD * number)))
+        };
         x64!(self.asm ; =>self.call_rust);
         calls::push_frame(&mut self.asm);
         self.load_store_header(Reg::R9);
+        in_header(Reg::R9).for_each(|(reg, place)| self.asm.store_word(place, reg));
         x64!(self.asm
             ; mov [r9 + StoreHeader::GUEST_FRAME], rbp
             ; mov [r9 + StoreHeader::CALLER], Rq(CONTEXT)
             ; mov rsp, [r9 + StoreHeader::HOST_STACK]
-            ; sub rsp, spill(only_guest_saved.len().next_multiple_of(2)).offset
             ; mov r9d, Rd(CALLEE)
             ; mov rax, QWORD serve as *const () as i64
+            ; call rax
         );
-        only_guest_saved.iter().enumerate().for_each(|(position, &reg)| self.asm.store_word(spill(position), reg));
-        x64!(self.asm ; call rax);
-        only_guest_saved.iter().enumerate().for_each(|(position, &reg)| self.asm.load_word(reg, spill(position)));
-        x64!(self.asm ; test rdx, rdx ; jnz ->unwind ; leave ; ret);
+        self.load_store_header(Reg::RDI);
+        in_header(Reg::RDI).for_each(|(reg, place)| self.asm.load_word(reg, place));
+        x64!(self.asm
+            ; cmp edx, Outcome::Failed as i32
+            ; je ->unwind
+            ; ja >caught
+            ; leave
+            ; ret
+            ; caught:
+            ; mov Rq(EXCEPTION), rax
+            ; mov Rq(CONTEXT), [rdi + StoreHeader::CALLER]
+            ; mov rbp, [rdi + StoreHeader::GUEST_FRAME]
+            ; mov rsp, [rdi + StoreHeader::LANDING_STACK]
+        );
+        self.reload_interpreter();
+        x64!(self.asm ; jmp QWORD [rdi + StoreHeader::LANDING]);
     }
 
     fn first_call(&mut self) {
@@ -211,8 +241,25 @@ impl Generator {
         x64!(self.asm ; mov Rq(CALLEE_CELL), rax ; leave ; jmp QWORD [rax + FunctionCell::ENTRY]);
     }
 
+    fn switch_to_callee(&mut self, transfer: Transfer) {
+        self.asm.load_word(CONTEXT, Address::at(CALLEE, FuncRef::CONTEXT));
+        self.select_heap();
+        self.asm.load_word(CALLEE_CELL, Address::at(CALLEE, FuncRef::CELL));
+        calls::call_cell(&mut self.asm, transfer);
+    }
+
     fn foreign_call(&mut self) {
         let (incoming, count) = (frame::incoming(0), CALLEE_CELL);
+        // After a tail call from a function that this stub called, the frame that will switch back is there already.
+        x64!(self.asm
+            ; lea Rq(CALLEE_CELL), [->foreign_return]
+            ; cmp Rq(CALLEE_CELL), [rsp]
+            ; jne >needs_frame
+            ; cmp QWORD [Rq(CALLEE) + FuncRef::CONTEXT], 0
+            ; je >needs_frame
+        );
+        self.switch_to_callee(Transfer::Jump);
+        x64!(self.asm ; needs_frame:);
         calls::push_frame(&mut self.asm);
         x64!(self.asm
             ; push Rq(CONTEXT)
@@ -228,12 +275,10 @@ impl Generator {
             ; push QWORD [rbp + Rq(count) * 8 + incoming]
             ; jmp <copy_in
             ; call:
-            ; mov Rq(CONTEXT), [Rq(CALLEE) + FuncRef::CONTEXT]
         );
-        self.select_heap();
-        self.asm.load_word(CALLEE_CELL, Address::at(CALLEE, FuncRef::CELL));
-        calls::call_cell(&mut self.asm);
+        self.switch_to_callee(Transfer::Call);
         x64!(self.asm
+            ; ->foreign_return:
             ; mov rsi, [rbp + foreign::CALLEE]
             ; mov ecx, [rsi + FuncRef::POPPED_WORDS]
             ; copy_out:
@@ -250,8 +295,8 @@ impl Generator {
         self.push_saved(argument_registers());
         x64!(self.asm ; mov rsi, Rq(CALLEE) ; lea rdx, [rbp + incoming]);
         self.request(request::CALL_HOST);
+        self.restore(STACK, RegSet::of(&[INT_RESULT, FLOAT_RESULT]));
         x64!(self.asm
-            ; vmovq Rx(FLOAT_RESULT), rax
             ; done:
             ; mov rcx, [rbp + foreign::CALLEE]
             ; mov ecx, [rcx + FuncRef::POPPED_WORDS]
@@ -287,7 +332,7 @@ impl Generator {
         x64!(self.asm
             ; mov rsi, [rsi + StoreHeader::FRAME_IMAGE]
             ; mov rdi, [rbp + frame::CALLER_FRAME]
-            ; mov rbp, [rsp + WORD * FRAME.index() as i32]
+            ; mov rbp, [rsp + SavedRegisters::offset(FRAME)]
             ; sub rdi, rcx
             ; mov rsp, rdi
             ; rep movsb

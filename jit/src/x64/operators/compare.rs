@@ -3,7 +3,7 @@
 use crate::abi::registers::FLOAT_SCRATCH;
 use crate::operator::{Condition, Sign, Type};
 use crate::x64::forms::{self, Alu};
-use crate::x64::{Address, Assembler, Cc, Reg, Source, Width};
+use crate::x64::{Address, Assembler, Cc, Class, Reg, Source, Width};
 
 /// Compares, and returns the test of the flags that holds when `condition` does.
 ///
@@ -130,7 +130,7 @@ pub fn select(asm: &mut Assembler, cc: Cc, ty: Type, result: Reg, if_true: Sourc
     let (cc, chosen, otherwise) =
         if if_true == Source::Reg(result) { (cc.negated(), if_false, if_true) } else { (cc, if_true, if_false) };
     asm.mov(ty, result, otherwise);
-    if ty.is_float() {
+    if result.class() == Class::Float {
         asm.unless(cc.negated(), |asm| asm.mov(ty, result, chosen));
     } else {
         asm.op(forms::CMOVO.on(cc), ty, result, chosen);

@@ -1,19 +1,19 @@
 //! Generates the handler of one step: fetch the operands, run the operator's shared emitter, go to the next step.
 
-use skerry_jit::abi::context::{Context, Extent, FuncRef, FunctionCell};
-use skerry_jit::abi::frame::{interpreted, profile};
+mod calls;
+
+use skerry_jit::abi::context::{Context, Extent, FuncRef};
+use skerry_jit::abi::frame::profile;
 use skerry_jit::abi::registers::interpreter::{FLOAT_TEMPS, INT_TEMPS, PROFILE, STEP};
-use skerry_jit::abi::registers::{
-    self, CALLEE, CALLEE_CELL, CONTEXT, FLOAT_ARGUMENTS, FLOAT_SCRATCH, FRAME, INT_ARGUMENTS, INT_RESULT, STACK,
-};
+use skerry_jit::abi::registers::{self, CONTEXT, FRAME, INT_RESULT};
 use skerry_jit::abi::{PAGE_SHIFT, WORD};
-use skerry_jit::bytecode::BoundsChecks;
 use skerry_jit::operator::{Access, BinaryOp, Condition, Sign, Trap, Type, Unary};
+use skerry_jit::x64::calls::Transfer;
 use skerry_jit::x64::forms::{self, Alu};
 use skerry_jit::x64::operators::{self, Placement};
-use skerry_jit::x64::{Address, Assembler, Cc, Position, Reg, Source, Space, Width, calls};
+use skerry_jit::x64::{Address, Assembler, Cc, Class, Position, Reg, Source, Space, Width};
 
-use crate::interpreter::{Action, Callee, Direction, Input, Output, Step, Zeroing};
+use crate::interpreter::{Action, Addressing, Direction, Input, Output, Step};
 
 const FIRST: Reg = INT_TEMPS[0];
 const SECOND: Reg = INT_TEMPS[1];
@@ -47,7 +47,10 @@ struct Handler {
 impl Handler {
     fn step(&mut self, Step { action, output }: Step) {
         match action {
-            Action::Enter { ints, floats, zeroing, probes } => return self.enter([ints, floats], zeroing, probes),
+            Action::Enter { ints, floats, widest, zeroing, probes } => {
+                return self.enter([ints, floats], widest, zeroing, probes);
+            }
+            Action::SaveRegisters => self.save_registers(),
             Action::Return { result, pops } => return self.leave(result, pops),
             Action::Unreachable => return self.asm.trap(Trap::Unreachable),
             Action::Jump(direction) => return self.jump(direction),
@@ -57,7 +60,7 @@ impl Handler {
             Action::Copy(ty, input) => {
                 let value = self.bits(ty, input, FIRST);
                 let slot = self.slot(SECOND);
-                self.asm.store_word(slot, value);
+                self.asm.store_slot(ty, slot, value);
             }
             Action::Unary(unary, input) => self.unary(unary, input),
             Action::Binary(op, ty, inputs) => self.binary(op, ty, inputs),
@@ -75,15 +78,15 @@ impl Handler {
                 self.asm.lea(FIRST, Address::indexed(FIRST, SECOND, WORD.ilog2() as u8, 0));
                 self.count(FIRST, 0);
             }
-            Action::Load(access, address, checks) => {
-                let address = self.in_register(Type::I32, address, FIRST);
-                let address = self.heap_address(address, access, checks);
+            Action::Load(access, address, addressing) => {
+                let address = self.in_register(addressing.ty(), address, FIRST);
+                let address = self.address(address, access, addressing);
                 self.asm.load(access, accumulator(access.ty), address);
             }
-            Action::Store(access, [address, value], checks) => {
+            Action::Store(access, [address, value], addressing) => {
                 let (address, value) =
-                    (self.in_register(Type::I32, address, FIRST), self.bits(access.ty, value, FOURTH));
-                let address = self.heap_address(address, access, checks);
+                    (self.in_register(addressing.ty(), address, FIRST), self.bits(access.ty, value, FOURTH));
+                let address = self.address(address, access, addressing);
                 self.asm.store(access.bytes, address, value);
             }
             Action::ReadContext { ty, imported } => {
@@ -93,15 +96,15 @@ impl Handler {
             Action::WriteContext { ty, value, imported } => {
                 let value = self.bits(ty, value, FIRST);
                 let place = self.place(imported, SECOND);
-                self.asm.store_word(place, value);
+                self.asm.store_slot(ty, place, value);
             }
             Action::AddressInContext => {
                 let place = self.place(false, FIRST);
                 self.asm.lea(INT_RESULT, place);
             }
-            Action::MemorySize => {
-                self.asm.load_word(INT_RESULT, Address::at(CONTEXT, Context::HEAP));
-                self.asm.load_word(INT_RESULT, Address::at(INT_RESULT, Extent::LENGTH));
+            Action::MemorySize { imported } => {
+                let extent = self.place(imported, FIRST);
+                self.asm.load_word(INT_RESULT, Address { offset: Extent::LENGTH, ..extent });
                 let (shift, pages) = (BinaryOp::Shr(Sign::Unsigned), Source::Imm(PAGE_SHIFT as i32));
                 operators::binary(&mut self.asm, shift, Type::I64, INT_RESULT, INT_RESULT, pages);
             }
@@ -110,13 +113,17 @@ impl Handler {
                 self.trap_if_null(trap);
             }
             Action::TableFunction { index, imported } => self.table_function(index, imported),
-            Action::Call { callee, floats, ints, constants, pops, .. } => {
-                self.call(callee, [ints, floats], constants, pops)
+            Action::Call { callee, transfer, widest, floats, ints, constants, pops, .. } => {
+                let cell = self.prepare_call(callee, [ints, floats], widest, constants);
+                match transfer {
+                    Transfer::Call => self.call(callee, cell, pops),
+                    Transfer::Jump => return self.tail_call(callee, cell, pops),
+                }
             }
         }
         if let (Output::Slot, Some(ty)) = (output, action.result()) {
             let slot = self.slot(FIRST);
-            self.asm.store_word(slot, accumulator(ty));
+            self.asm.store_slot(ty, slot, accumulator(ty));
         }
         self.next_step();
     }
@@ -166,7 +173,9 @@ impl Handler {
     fn force(&mut self, ty: Type, source: Source, temp: Reg) -> Reg {
         let to = match source {
             Source::Reg(reg) => reg,
-            _ if ty.is_float() => FLOAT_TEMPS[usize::from(temp != FIRST)],
+            _ if Class::of(ty) == Class::Float => {
+                FLOAT_TEMPS[INT_TEMPS.iter().take_while(|&&other| other != temp).count()]
+            }
             _ => temp,
         };
         self.asm.mov(ty, to, source);
@@ -182,6 +191,7 @@ impl Handler {
     fn bits(&mut self, ty: Type, input: Input, temp: Reg) -> Reg {
         match input {
             Input::Accumulator => accumulator(ty),
+            _ if ty.is_vector() => self.in_register(ty, input, temp),
             _ => self.in_register(if ty.bits() == 32 { Type::I32 } else { Type::I64 }, input, temp),
         }
     }
@@ -239,16 +249,23 @@ impl Handler {
         operators::compare(&mut self.asm, condition, ty, left.into(), right)
     }
 
-    /// Adds the next word to `address`, checking the sum if nothing else will.
-    fn heap_address(&mut self, address: Reg, access: Access, checks: BoundsChecks) -> Address {
-        self.unsigned_word(SECOND);
-        if checks == BoundsChecks::Explicit {
-            self.asm.load_word(THIRD, Address::at(CONTEXT, Context::HEAP));
-            self.asm.lea(Reg::RDX, Address::indexed(address, SECOND, 0, access.bytes.into()));
-            self.asm.alu(Alu::Cmp, Width::W64, Reg::RDX, Address::at(THIRD, Extent::LENGTH));
-            self.asm.trap_if(Cc::Above, Trap::MemoryOutOfBounds);
-        }
-        Address { space: Space::Heap, ..Address::indexed(address, SECOND, 0, 0) }
+    /// Adds the step's offset to `address`, checking the sum if nothing else will.
+    fn address(&mut self, address: Reg, access: Access, addressing: Addressing) -> Address {
+        let Addressing::Checked { imported, .. } = addressing else {
+            self.unsigned_word(SECOND);
+            let space = if addressing == Addressing::Guarded { Space::Heap } else { Space::Host };
+            return Address { space, ..Address::indexed(address, SECOND, 0, 0) };
+        };
+        let (extent, offset, bytes) = (self.place(imported, THIRD), self.operand(8), i32::from(access.bytes));
+        self.asm.load_word(SECOND, offset);
+        // The offset is small enough that only the second addition can carry.
+        self.asm.alu(Alu::Add, Width::W64, SECOND, Source::Imm(bytes));
+        self.asm.alu(Alu::Add, Width::W64, SECOND, address);
+        self.asm.trap_if(Cc::Below, Trap::MemoryOutOfBounds);
+        self.asm.alu(Alu::Cmp, Width::W64, SECOND, Address { offset: Extent::LENGTH, ..extent });
+        self.asm.trap_if(Cc::Above, Trap::MemoryOutOfBounds);
+        self.asm.alu(Alu::Add, Width::W64, SECOND, Address { offset: Extent::BASE, ..extent });
+        Address::at(SECOND, -bytes)
     }
 
     fn trap_if_null(&mut self, trap: Trap) {
@@ -256,8 +273,8 @@ impl Handler {
         self.asm.trap_if(Cc::Equal, trap);
     }
 
-    fn table_function(&mut self, index: Input, imported: bool) {
-        let index = self.in_register(Type::I32, index, FIRST);
+    fn table_function(&mut self, (ty, index): (Type, Input), imported: bool) {
+        let index = self.in_register(ty, index, FIRST);
         let table = self.place(imported, SECOND);
         self.asm.alu(Alu::Cmp, Width::W64, index, Address { offset: Extent::LENGTH, ..table });
         self.asm.trap_if(Cc::AboveOrEqual, Trap::UndefinedElement);
@@ -306,116 +323,5 @@ impl Handler {
         self.count(THIRD, 0);
         self.asm.alu(Alu::Add, Width::W64, STEP, FIRST);
         self.dispatch();
-    }
-
-    fn enter(&mut self, [ints, floats]: [u8; 2], zeroing: Zeroing, probes: bool) {
-        // The other temporaries hold arguments.
-        let temp = INT_RESULT;
-        calls::push_frame(&mut self.asm);
-        self.asm.load_word(STEP, Address::at(CALLEE_CELL, FunctionCell::STREAM));
-        self.unsigned_word(temp);
-        if probes {
-            calls::allocate_probed(&mut self.asm, temp);
-        } else {
-            self.asm.alu(Alu::Sub, Width::W64, STACK, temp);
-        }
-        for &argument in INT_ARGUMENTS[..ints.into()].iter().chain(&FLOAT_ARGUMENTS[..floats.into()]) {
-            let slot = self.slot(temp);
-            self.asm.store_word(slot, argument);
-        }
-        let counters = self.operand(8);
-        self.asm.load_word(PROFILE, counters);
-        self.asm.store_word(Address::at(FRAME, interpreted::PROFILE), PROFILE);
-        self.zero_locals(zeroing);
-        self.asm.op1(forms::INC, Width::W64, profile_word(profile::ENTRIES));
-        self.asm.alu(Alu::Add, Width::W64, STEP, Source::Imm(self.size));
-        self.count_down_and_dispatch(Context::POLL_AT_ENTRY);
-    }
-
-    fn zero_locals(&mut self, zeroing: Zeroing) {
-        const PAIR: i32 = 2 * WORD;
-        let first = self.slot(FIRST);
-        self.asm.mov_bits(FLOAT_SCRATCH, 0);
-        let zero = |asm: &mut Assembler, offset| {
-            asm.op(forms::VSTORE_VECTOR, Width::W64, FLOAT_SCRATCH, Address { offset, ..first })
-        };
-        match zeroing {
-            Zeroing::Unrolled { pairs } => (0..pairs.into()).for_each(|pair: i32| zero(&mut self.asm, -PAIR * pair)),
-            Zeroing::Loop => {
-                self.signed_word(SECOND);
-                let again = self.asm.here();
-                zero(&mut self.asm, 0);
-                self.asm.alu(Alu::Sub, Width::W64, FIRST, Source::Imm(PAIR));
-                self.asm.alu(Alu::Cmp, Width::W64, FIRST, SECOND);
-                self.asm.jump_if(Cc::GreaterOrEqual, again);
-            }
-        }
-    }
-
-    fn leave(&mut self, result: Option<(Type, Input)>, pops: bool) {
-        if let Some((ty, input)) = result {
-            self.load_accumulator(ty, input);
-        }
-        if pops {
-            self.unsigned_word(Reg::RCX);
-            calls::return_popping_rcx(&mut self.asm);
-        } else {
-            calls::return_popping(&mut self.asm, 0);
-        }
-    }
-
-    /// Counts the callee under the first of the site's pairs that is its own or free, or else among the others.
-    fn count_callee(&mut self) {
-        let (site, cell) = (FIRST, SECOND);
-        let (claim, count) = (self.asm.new_label(), self.asm.new_label());
-        self.unsigned_word(site);
-        self.asm.alu(Alu::Add, Width::W64, site, PROFILE);
-        self.asm.load_word(cell, Address::at(CALLEE, FuncRef::CELL));
-        for _ in 0..profile::TRACKED_CALLEES {
-            self.asm.alu(Alu::Cmp, Width::W64, cell, Address::at(site, 0));
-            self.asm.jump_if(Cc::Equal, count);
-            self.asm.alu(Alu::Cmp, Width::W64, Address::at(site, 0), Source::Imm(0));
-            self.asm.jump_if(Cc::Equal, claim);
-            self.asm.alu(Alu::Add, Width::W64, site, Source::Imm(2 * WORD));
-        }
-        self.asm.alu(Alu::Sub, Width::W64, site, Source::Imm(WORD));
-        self.asm.jump(count);
-        self.asm.bind(claim);
-        self.asm.store_word(Address::at(site, 0), cell);
-        self.asm.bind(count);
-        self.asm.op1(forms::INC, Width::W64, Address::at(site, WORD));
-    }
-
-    fn call(&mut self, callee: Callee, [ints, floats]: [u8; 2], constants: u8, pops: bool) {
-        let cell = (callee == Callee::Direct).then(|| self.operand(8));
-        match callee {
-            Callee::Builtin => self.unsigned_word(CALLEE),
-            Callee::Indirect => self.count_callee(),
-            Callee::Direct | Callee::Import => {}
-        }
-        for &argument in &FLOAT_ARGUMENTS[..floats.into()] {
-            let slot = self.slot(FIRST);
-            self.asm.load_word(argument, slot);
-        }
-        for (position, &argument) in INT_ARGUMENTS[..ints.into()].iter().enumerate() {
-            let input = if constants >> position & 1 == 1 { Input::Constant } else { Input::Slot };
-            self.in_register(Type::I64, input, argument);
-        }
-        self.asm.store_word(Address::at(FRAME, interpreted::SAVED_STEP), STEP);
-        if let Some(cell) = cell {
-            self.asm.load_word(CALLEE_CELL, cell);
-            calls::call_cell(&mut self.asm);
-        } else if callee == Callee::Builtin {
-            calls::call_builtin(&mut self.asm);
-        } else {
-            calls::call_reference(&mut self.asm);
-        }
-        self.after_call = Some(self.asm.position());
-        self.asm.load_word(STEP, Address::at(FRAME, interpreted::SAVED_STEP));
-        self.asm.load_word(PROFILE, Address::at(FRAME, interpreted::PROFILE));
-        if pops {
-            self.unsigned_word(FIRST);
-            self.asm.alu(Alu::Sub, Width::W64, STACK, FIRST);
-        }
     }
 }

@@ -1,23 +1,25 @@
 //! Translates a function's blocks into steps.
 
+mod accesses;
+mod calls;
+
 use hashbrown::HashMap;
 use skerry_jit::abi::context::Place;
-use skerry_jit::abi::convention::{Convention, Passing};
-use skerry_jit::abi::frame::{self, interpreted};
-use skerry_jit::abi::{PROBE_INTERVAL, WORD};
-use skerry_jit::bytecode::{BlockIndex, Body, EdgeIndex, Exit, Instr, ModuleInfo, Variable};
+use skerry_jit::abi::convention::Convention;
+use skerry_jit::abi::exception;
+use skerry_jit::abi::frame::interpreted;
+use skerry_jit::bytecode::{Block, BlockIndex, Body, EdgeIndex, Exit, Instr, ModuleInfo, Variable};
 use skerry_jit::ids::{Id, Span};
-use skerry_jit::operator::{Condition, Trap, Type};
+use skerry_jit::operator::{Builtin, Condition, Type};
 use skerry_jit::x64::Label;
+use skerry_jit::x64::calls::Transfer;
 use smallvec::SmallVec;
 
 use super::operands::{Operands, Value};
-use super::stream::Slot;
-use super::{Action, Callee, Counters, Direction, Input, Translation, Zeroing};
+use super::{Action, Catch, Counters, Direction, Input, Translation};
 use crate::module::ModuleData;
 use crate::{Error, ModuleError, Result};
 
-const MAX_UNROLLED_PAIRS: u32 = 12;
 /// More than the longest body has bytes, so only copying hundreds of values at each branch or call reaches it.
 /// It keeps offsets in the stream and the frame within 32 bits.
 const MAX_STEPS: usize = 1 << 23;
@@ -33,13 +35,13 @@ pub fn translate(module: &ModuleData, function: u32, body: &Body) -> Result<Tran
         body,
         counters: &counters,
         convention: module.info.signature_of(function).convention(),
-        frame_size: interpreted::size(body.variables, body.transfer_words),
-        stack: Operands::new(body.locals.len() as u32),
+        frame: body.frame(),
+        stack: Operands::new(body),
         detours: Vec::new(),
         detour_labels: HashMap::new(),
     };
     translator.translate_function().ok_or(ModuleError::TooLarge(function))?;
-    let frame_size = translator.frame_size;
+
     let stream = translator.stack.out.finish().map_err(Error::new)?;
     Ok(Translation {
         stream: stream.words,
@@ -47,8 +49,8 @@ pub fn translate(module: &ModuleData, function: u32, body: &Body) -> Result<Tran
         origins: stream.origins,
         block_starts: body.blocks.ids().map(|block| stream.labels[label_of(block)]).collect(),
         loops: body.blocks.iter().filter_map(|(index, block)| block.loop_end.map(|_| index)).collect(),
-        variables: body.variables,
-        frame_size,
+        catches: body.blocks.values().filter_map(|block| Catch::of(body, block)).collect(),
+        frame: body.frame(),
     })
 }
 
@@ -57,8 +59,13 @@ fn label_of(block: BlockIndex) -> Label {
     Label(block.0)
 }
 
-fn slot_of(variable: Variable) -> Slot {
-    interpreted::variable(variable.0)
+impl Catch {
+    fn of(body: &Body, block: &Block) -> Option<Catch> {
+        let edge = block.catch_edge()?;
+        let target = body.edges[edge].target;
+        let slot = body.frame().variable(body.stack_variable(body.blocks[target].height - 1).0);
+        Some(Catch { call: block.exit_offset, edge, target, slot })
+    }
 }
 
 struct Translator<'a> {
@@ -67,8 +74,8 @@ struct Translator<'a> {
     body: &'a Body,
     counters: &'a Counters,
     convention: Convention<'a>,
-    frame_size: i32,
-    stack: Operands,
+    frame: interpreted::Layout,
+    stack: Operands<'a>,
     /// Edges that need steps of their own, which follow the last block.
     detours: Vec<(Label, BlockIndex, EdgeIndex)>,
     /// Edges to one target from one stack height share their steps.
@@ -89,18 +96,23 @@ impl Translator<'_> {
             self.stack.reset(block.height);
             for position in block.instrs.range() {
                 self.stack.out.origin = body.offsets[position];
-                self.instr(body.instrs[position]);
+                match body.instrs[position] {
+                    instr if block.ends_with(Exit::TailCall, position) => self.call(instr, Transfer::Jump),
+                    instr => self.instr(instr),
+                }
                 self.check_size()?;
             }
             self.stack.out.origin = block.exit_offset;
             let first_edge = EdgeIndex(block.edges.start);
             match block.exit {
-                Exit::Jump => {
+                Exit::Jump | Exit::Invoke => {
                     self.stack.settle();
                     self.follow(index, first_edge, Some(BlockIndex(index.0 + 1)));
                 }
                 Exit::Branch => self.branch(index, first_edge),
                 Exit::Table { arms } => self.table(index, arms),
+                Exit::TailCall => {}
+                Exit::Throw => self.instr(Instr::Builtin(Builtin::Throw)),
                 Exit::Return => self.leave(),
                 Exit::Unreachable => self.stack.step(Action::Unreachable),
             }
@@ -115,38 +127,13 @@ impl Translator<'_> {
         Some(())
     }
 
-    fn enter(&mut self) {
-        let out = &mut self.stack.out;
-        out.word(self.frame_size as u32);
-        let params = || (0..).map(interpreted::variable).zip(self.convention.params());
-        let [ints, floats] = [false, true].map(|is_float| {
-            let in_registers =
-                params().filter(|(_, (ty, passing))| ty.is_float() == is_float && matches!(passing, Passing::Reg(_)));
-            in_registers.map(|(slot, _)| out.slot(slot)).count() as u8
-        });
-        out.double_word(self.counters.address() as u64);
-        let first = self.convention.params.len() as u32;
-        let pairs = (self.body.locals.len() as u32 - first).div_ceil(2);
-        out.slot(interpreted::variable(first + 1));
-        let zeroing = if pairs <= MAX_UNROLLED_PAIRS {
-            Zeroing::Unrolled { pairs: pairs as u8 }
-        } else {
-            out.slot(interpreted::variable(first + 2 * pairs - 1));
-            Zeroing::Loop
-        };
-        out.step(Action::Enter { ints, floats, zeroing, probes: self.frame_size > PROBE_INTERVAL }, None);
-        for (slot, (ty, passing)) in params() {
-            if let Passing::Stack(word) = passing {
-                self.stack.copy(ty, Value::Slot(frame::incoming(word)), slot);
-            }
-        }
-    }
-
     fn instr(&mut self, instr: Instr) {
-        let (stack, checks) = (&mut self.stack, self.info.bounds_checks);
+        let (stack, frame) = (&mut self.stack, self.frame);
+        let slot_of = |local: Variable| frame.variable(local.0);
         let local_type = |local: Variable| self.body.locals[local.index()];
         let action = match instr {
             Instr::Const(ty, bits) => return stack.push(ty, Value::Constant(bits)),
+            Instr::VectorConst(number) => return stack.push(Type::V128, Value::Vector(number)),
             Instr::LocalGet(local) => return stack.push(local_type(local), Value::Slot(slot_of(local))),
             Instr::LocalSet(local) => return stack.set_local(local_type(local), slot_of(local)),
             Instr::LocalTee(local) => {
@@ -178,17 +165,8 @@ impl Translator<'_> {
                 stack.out.word(self.counters.select_offset(site));
                 Action::Select(ty, inputs)
             }
-            Instr::Load(access, offset) => {
-                let address = self.pop_input(Type::I32);
-                self.stack.out.word(offset);
-                Action::Load(access, address, checks)
-            }
-            Instr::Store(access, offset) => {
-                let [address, value] = stack.pop_many();
-                let inputs = [stack.input(Type::I32, address), stack.input(access.ty, value)];
-                stack.out.word(offset);
-                Action::Store(access, inputs, checks)
-            }
+            Instr::Load(operand) => return self.load(operand),
+            Instr::Store(operand) => return self.store(operand),
             Instr::GlobalGet(global) => {
                 let global = self.info.globals[global as usize];
                 Action::ReadContext { ty: global.ty, imported: self.place(global.place) }
@@ -201,11 +179,23 @@ impl Translator<'_> {
                     imported: self.place(global.place),
                 }
             }
-            Instr::MemorySize => Action::MemorySize,
-            Instr::RefFunc(function) => self.reference_to(function),
-            Instr::RefAsNonNull => Action::CheckNonNull(self.pop_input(Type::Ref), Trap::NullReference),
+            Instr::MemorySize(memory) => {
+                Action::MemorySize { imported: self.place(self.info.memories[memory as usize].place) }
+            }
+            Instr::RefFunc(function) => self.address_of(self.info.reference_to(function)),
+            Instr::RefTag(tag) => self.address_of(self.info.tags[tag as usize].place),
+            Instr::CheckNonNull(trap) => Action::CheckNonNull(self.pop_input(Type::Ref), trap),
+            Instr::TagOfException => {
+                let exception = stack.pop();
+                return self.load_field(exception, Type::Ref, exception::TAG);
+            }
+            Instr::Pack(tag) => return self.pack(tag),
+            Instr::Unpack { tag, exception } => {
+                let fields = exception::fields(self.info.payload_of(tag));
+                return fields.for_each(|(ty, offset)| self.load_field(Value::Slot(slot_of(exception)), ty, offset));
+            }
             Instr::Call(_) | Instr::CallIndirect { .. } | Instr::CallRef { .. } | Instr::Builtin(_) => {
-                return self.call(instr);
+                return self.call(instr, Transfer::Call);
             }
         };
         self.stack.step(action);
@@ -222,8 +212,8 @@ impl Translator<'_> {
         matches!(place, Place::Imported(_))
     }
 
-    fn reference_to(&mut self, function: u32) -> Action {
-        if self.place(self.info.reference_to(function)) {
+    fn address_of(&mut self, place: Place) -> Action {
+        if self.place(place) {
             Action::ReadContext { ty: Type::Ref, imported: false }
         } else {
             Action::AddressInContext
@@ -243,96 +233,6 @@ impl Translator<'_> {
         self.stack.step(Action::Compare(condition, ty, inputs));
     }
 
-    /// This word of the transfer area at the bottom of the frame.
-    fn outgoing(&self, word: u32) -> Slot {
-        WORD * word as i32 - self.frame_size
-    }
-
-    /// Writes the steps that find the callee of `instr`, then that callee's words.
-    fn callee(&mut self, instr: Instr, operand: Option<Value>) -> Callee {
-        let (action, site) = match (instr, operand) {
-            (Instr::Builtin(builtin), _) => {
-                self.stack.out.word(builtin as u32);
-                return Callee::Builtin;
-            }
-            (Instr::Call(function), _) if !self.info.is_imported(function) => {
-                self.stack
-                    .out
-                    .double_word(std::ptr::from_ref(self.module.functions.cell(function)).expose_provenance() as u64);
-                return Callee::Direct;
-            }
-            (Instr::Call(function), _) => (self.reference_to(function), None),
-            (Instr::CallRef { site, .. }, Some(reference)) => {
-                (Action::CheckNonNull(self.stack.input(Type::Ref, reference), Trap::NullFunctionReference), Some(site))
-            }
-            (Instr::CallIndirect { ty, table, site }, Some(index)) => {
-                let index = self.stack.input(Type::I32, index);
-                let imported = self.place(self.info.tables[table as usize].place);
-                self.stack.out.word(self.info.types[ty as usize].id);
-                (Action::TableFunction { index, imported }, Some(site))
-            }
-            _ => unreachable!("{instr:?} is not a call"),
-        };
-        self.stack.step_into_accumulator(action);
-        let Some(site) = site else { return Callee::Import };
-        self.stack.out.word(self.counters.call_site_offset(site));
-        Callee::Indirect
-    }
-
-    fn call(&mut self, instr: Instr) {
-        let (convention, operand) = match instr {
-            Instr::Call(function) => (self.info.signature_of(function).convention(), None),
-            Instr::Builtin(builtin) => (builtin.convention(), None),
-            Instr::CallIndirect { ty, .. } | Instr::CallRef { ty, .. } => {
-                (self.info.types[ty as usize].convention(), Some(self.stack.pop()))
-            }
-            _ => unreachable!("{instr:?} is not a call"),
-        };
-        let (mut ints, mut floats) = (SmallVec::<[Value; 8]>::new(), SmallVec::<[Value; 8]>::new());
-        let arguments = self.stack.pop_arguments(convention.params);
-        for ((ty, passing), value) in convention.params().zip(arguments) {
-            match passing {
-                Passing::Stack(word) => self.stack.copy(ty, value, self.outgoing(word)),
-                Passing::Reg(_) if ty.is_float() => floats.push(value),
-                Passing::Reg(_) => ints.push(value),
-            }
-        }
-        let callee = self.callee(instr, operand);
-        floats.iter().for_each(|&value| _ = self.stack.input_from_stream(Type::F64, value));
-        let mut constants = 0;
-        for (position, &value) in ints.iter().enumerate() {
-            constants |= u8::from(self.stack.input_from_stream(Type::I64, value) == Input::Constant) << position;
-        }
-        let popped = convention.popped_words();
-        if popped > 0 {
-            self.stack.out.word(popped * WORD as u32);
-        }
-        let (floats, ints, result) = (floats.len() as u8, ints.len() as u8, convention.results.first().copied());
-        self.stack.step(Action::Call { callee, floats, ints, constants, pops: popped > 0, result });
-        for (ty, passing) in convention.results() {
-            if let Passing::Stack(word) = passing {
-                self.stack.push_copy(ty, self.outgoing(word));
-            }
-        }
-    }
-
-    fn leave(&mut self) {
-        let results: SmallVec<[(Type, Passing); 2]> = self.convention.results().collect();
-        let mut result = None;
-        for &(ty, passing) in results.iter().rev() {
-            let value = self.stack.pop();
-            match passing {
-                Passing::Stack(word) => self.stack.copy(ty, value, frame::incoming(word)),
-                Passing::Reg(_) => result = Some((ty, self.stack.input(ty, value))),
-            }
-        }
-        let popped = self.convention.popped_words();
-        if popped > 0 {
-            self.stack.out.word(popped);
-        }
-        self.stack.step(Action::Return { result, pops: popped > 0 });
-    }
-
     fn direction(&self, block: BlockIndex, edge: EdgeIndex) -> Direction {
         if self.body.edges[edge].target <= block { Direction::Backward } else { Direction::Forward }
     }
@@ -340,7 +240,7 @@ impl Translator<'_> {
     /// Carries the edge's values and goes to its target, unless that is the block laid out `next`.
     fn follow(&mut self, block: BlockIndex, edge: EdgeIndex, next: Option<BlockIndex>) {
         for (from, to) in self.body.carried_by(block, edge) {
-            self.stack.copy(Type::I64, Value::Slot(slot_of(from)), slot_of(to));
+            self.stack.copy(self.frame.widest, Value::Slot(self.frame.variable(from.0)), self.frame.variable(to.0));
         }
         let target = self.body.edges[edge].target;
         if next != Some(target) {
