@@ -10,11 +10,13 @@ mod decode;
 mod module;
 mod numeric;
 mod profile;
+mod vector;
 
 pub use decode::decode;
 pub use module::{BoundsChecks, FunctionInfo, GlobalInfo, ModuleInfo, Signature, TableInfo};
 pub use numeric::numeric_instr;
 pub use profile::{CallSite, Profile};
+pub use vector::{VectorInstr, vector_instr};
 
 use crate::ids::{Id, IdVec, Span, define_id};
 use crate::operator::{Access, BinaryOp, Builtin, Condition, Type, Unary};

@@ -1,8 +1,10 @@
 //! The vocabulary that bytecode, interpreter, graph and machine code share: types, operators and traps.
 
 mod condition;
+mod vector;
 
 pub use condition::{Condition, Outcomes};
+pub use vector::{Half, Lane, VectorKind, VectorOp};
 
 use crate::abi::convention::Convention;
 

@@ -62,6 +62,7 @@ impl Assembler {
     fn encode(&mut self, mut form: Form, width: Width, reg: u8, extra: u8, rm: Source) {
         let mut w = 0;
         match form.widening {
+            Widening::Always => w = 1,
             _ if width != Width::W64 => {}
             Widening::Bit => w = 1,
             Widening::Prefix(prefix) => form.prefix = prefix,

@@ -20,12 +20,17 @@ fn register(kind: char, number: u8) -> Reg {
     class.registers().iter().nth(number.into()).unwrap()
 }
 
+fn is_256_bit(register: Register) -> bool {
+    (Register::YMM0..=Register::YMM15).contains(&register)
+}
+
 fn ours(register: Register) -> Option<Reg> {
     assert!(![Register::AH, Register::CH, Register::DH, Register::BH].contains(&register));
     let index = |first: Register, register: Register| (register as usize - first as usize) as u8;
     match register {
         Register::None => None,
         _ if (Register::XMM0..=Register::XMM15).contains(&register) => Some(Reg::xmm(index(Register::XMM0, register))),
+        _ if is_256_bit(register) => Some(Reg::xmm(index(Register::YMM0, register))),
         _ if (Register::AL..=Register::BL).contains(&register) => {
             Some(self::register('r', index(Register::AL, register)))
         }
@@ -58,13 +63,19 @@ fn check_address(instruction: &Instruction, address: Address) {
 
 fn check_form(form: Form, row: &str) {
     let [narrow, wide, operands] = row.split(' ').collect::<Vec<_>>()[..] else { panic!("bad row {row}") };
+    check_widths(form, &[(Width::W32, narrow), (Width::W64, wide)], operands);
+}
+
+fn check_widths(form: Form, mnemonics: &[(Width, &str)], operands: &str) {
+    let row = format!("{mnemonics:?} {operands}");
     let kind = |letter: char| operands.chars().find(|kind| kind.eq_ignore_ascii_case(&letter));
     let only_memory = [forms::LEA, forms::VMOV, forms::VSTORE].contains(&form);
     let in_registers = (0..16).map(|number| Source::Reg(register(kind('m').unwrap(), number))).filter(|_| !only_memory);
-    for (number, rm) in in_registers.chain(addresses().map(Source::Mem)).enumerate() {
+    let in_memory = addresses().map(Source::Mem).filter(|_| !operands.contains('!'));
+    for (number, rm) in in_registers.chain(in_memory).enumerate() {
         let reg = kind('r').map(|kind| register(kind, (number * 7 % 16) as u8));
         let extra = kind('v').map(|kind| register(kind, (number * 5 % 16) as u8));
-        for (width, mnemonic) in [(Width::W32, narrow), (Width::W64, wide)] {
+        for &(width, mnemonic) in mnemonics {
             let instruction = decode_one(|asm| {
                 match (reg, extra) {
                     (Some(reg), Some(extra)) => asm.op3(form, width, reg, extra, rm),
@@ -88,6 +99,11 @@ fn check_form(form: Form, row: &str) {
                     _ => {}
                 }
             }
+            let has_256_bits =
+                (0..instruction.op_count()).any(|position| is_256_bit(instruction.op_register(position)));
+            if matches!(rm, Source::Reg(_)) {
+                assert_eq!(has_256_bits, width == Width::W256, "{row}");
+            }
             let is_64_bit = |position| (Register::RAX..=Register::R15).contains(&instruction.op_register(position));
             if form.widening == forms::Widening::Bit && matches!(rm, Source::Reg(_)) {
                 assert_eq!((0..instruction.op_count()).any(is_64_bit), width == Width::W64, "{row}");
@@ -106,6 +122,15 @@ fn every_form_decodes_to_its_operands() {
         for (form, operands) in [(op.into_reg(), "rm"), (op.into_rm(), "mr"), (op.imm8(), "m1"), (op.imm32(), "m4")] {
             check_form(form, &format!("{name} {name} {operands}"));
         }
+    }
+}
+
+#[test]
+fn every_vector_form_decodes_to_its_operands() {
+    for &(form, name, operands) in forms::vector::ALL {
+        let mnemonic = name.split('_').next().unwrap().to_lowercase();
+        let widths = [Width::W128, Width::W256].map(|width| (width, mnemonic.as_str()));
+        check_widths(form, &widths[..if operands.contains('x') { 1 } else { 2 }], operands);
     }
 }
 

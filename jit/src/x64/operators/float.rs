@@ -1,9 +1,36 @@
 //! Float arithmetic.
 
 use crate::abi::registers::FLOAT_SCRATCH;
-use crate::operator::{BinaryOp, Type, Unary, UnaryOp};
+use crate::operator::{BinaryOp, Condition, Type, Unary, UnaryOp};
 use crate::x64::forms::{self, Form};
 use crate::x64::{Assembler, Cc, Reg, Source};
+
+/// The immediate of a rounding instruction. All have the bit that keeps it from signalling an inexact result.
+#[derive(Clone, Copy)]
+pub(super) enum Rounding {
+    Nearest = 8,
+    Floor,
+    Ceil,
+    Trunc,
+}
+
+/// The immediate of an instruction that compares floats into a mask.
+pub(super) fn predicate(condition: Condition) -> u8 {
+    use Condition::*;
+    // A predicate's negation differs from it in this bit.
+    const NEGATED: u8 = 4;
+    let plain = |condition| match condition {
+        FEq => Some(0),
+        FLt => Some(1),
+        FLe => Some(2),
+        FUnordered => Some(3),
+        FNotApart => Some(8),
+        FNotGe => Some(9),
+        FNotGt => Some(10),
+        _ => None,
+    };
+    plain(condition).or_else(|| Some(plain(condition.negated())? | NEGATED)).expect("the condition compares floats")
+}
 
 /// `result = operand op mask`.
 fn mask(asm: &mut Assembler, form: Form, result: Reg, operand: Reg, mask: u64) {
@@ -46,16 +73,15 @@ fn min_or_max(asm: &mut Assembler, (ordered, equal): (Form, Form), ty: Type, res
 
 /// The operand also supplies the unused upper lanes, so the result does not wait for its register's old value.
 pub(super) fn unary(asm: &mut Assembler, Unary { op, from, .. }: Unary, result: Reg, operand: Reg) {
-    const NO_INEXACT_SIGNAL: u8 = 8;
-    let mut round = |mode: u8| {
+    let mut round = |mode: Rounding| {
         asm.op3(forms::VROUND, from, result, operand, operand);
-        asm.imm8(mode | NO_INEXACT_SIGNAL);
+        asm.imm8(mode as u8);
     };
     match op {
-        UnaryOp::Nearest => round(0),
-        UnaryOp::Floor => round(1),
-        UnaryOp::Ceil => round(2),
-        UnaryOp::Trunc => round(3),
+        UnaryOp::Nearest => round(Rounding::Nearest),
+        UnaryOp::Floor => round(Rounding::Floor),
+        UnaryOp::Ceil => round(Rounding::Ceil),
+        UnaryOp::Trunc => round(Rounding::Trunc),
         UnaryOp::Abs => mask(asm, forms::VAND, result, operand, from.sign_bit() - 1),
         UnaryOp::Neg => mask(asm, forms::VXOR, result, operand, from.sign_bit()),
         UnaryOp::Sqrt => asm.op3(forms::VSQRT, from, result, operand, operand),

@@ -1,5 +1,7 @@
 //! The table of instruction forms that the encoder knows. A test decodes every row.
 
+pub mod vector;
+
 use super::Cc;
 
 /// The mandatory prefix, numbered as VEX numbers it.
@@ -30,6 +32,8 @@ pub(super) enum Widening {
     /// It calls for the next opcode.
     NextOpcode,
     Ignored,
+    /// The W bit is set at every width.
+    Always,
 }
 
 /// One encoding of an instruction that has a ModRM byte.
