@@ -10,11 +10,13 @@ mod decode;
 mod module;
 mod numeric;
 mod profile;
+mod vector;
 
 pub use decode::decode;
 pub use module::{BoundsChecks, FunctionInfo, GlobalInfo, MemoryInfo, ModuleInfo, Signature, TableInfo, TagInfo};
 pub use numeric::numeric_instr;
 pub use profile::{CallSite, Profile};
+pub use vector::{VectorInstr, vector_instr};
 
 use crate::abi::frame::interpreted;
 use crate::ids::{Id, IdVec, Span, define_id};

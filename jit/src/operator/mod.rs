@@ -2,9 +2,11 @@
 
 mod builtin;
 mod condition;
+mod vector;
 
 pub use builtin::Builtin;
 pub use condition::{Condition, Outcomes};
+pub use vector::{Half, Lane, VectorKind, VectorOp};
 
 /// The type of a value, as far as code generation cares.
 ///
