@@ -10,6 +10,7 @@ use crate::graph::{Callee, ExitId, OnThrow, SwitchId, VectorId};
 use crate::ids::{Id, IdVec, Span, define_id};
 use crate::operator::{Access, BinaryOp, Condition, Sign, Trap, Type, Unary};
 use crate::schedule::{BlockId, Cfg};
+use crate::select::VectorInst;
 use crate::x64::forms::Alu;
 use crate::x64::operators::LowestBit;
 use crate::x64::{Class, Reg, RegSet, Space};
@@ -173,6 +174,7 @@ pub enum MachineOp {
     Bound(Condition, Type, Shape),
     /// Compares two floats, and chooses between the two that follow.
     Blend(Condition, Type, Shape),
+    Vector(VectorInst),
     Set(Test),
     /// Adds 1 or -1 to the operand that follows the test's, if that holds. It takes a temporary unless it uses the carry.
     AddFlag(Test, Type, i32),

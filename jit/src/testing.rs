@@ -14,7 +14,8 @@ use wasmparser::{Parser, Payload, ValType, Validator};
 
 use crate::abi::context::{ContextLayout, Extent, FuncRef};
 use crate::bytecode::{
-    self, BoundsChecks, CallSite, Exit, FunctionInfo, GlobalInfo, ModuleInfo, Profile, Signature, TableInfo,
+    self, BoundsChecks, CallSite, Exit, FunctionInfo, GlobalInfo, MemoryInfo, ModuleInfo, Profile, Signature,
+    TableInfo, TagInfo,
 };
 use crate::graph::{Graph, NodeId, Op, Slice};
 use crate::ids::IdVec;
@@ -24,7 +25,7 @@ use crate::simplify::Simplifier;
 use crate::{Code, Compiler, Entry, Options, Program, Pruning, Report, Request, Source, build, x64};
 
 /// What a test module has besides its functions.
-const SURROUNDINGS: &str = "(memory 1) (table 4 4 funcref) (global $g (mut i32) (i32.const 0))";
+const SURROUNDINGS: &str = "(memory 1) (memory $wide i64 1) (memory $other 1) (tag $tag (param i32)) (table 4 4 funcref) (global $g (mut i32) (i32.const 0))";
 /// Function 0, which is never inlined.
 const OPAQUE_CALLEE: &str = "(func $callee (param i32) (result i32) unreachable)";
 
@@ -114,14 +115,18 @@ impl Fixture {
         let binary = wat::parse_str(format!("(module {SURROUNDINGS} {OPAQUE_CALLEE} {functions})"))?;
         Validator::new().validate_all(&binary)?;
         let (mut module, mut layout, mut code) = (ModuleInfo::default(), ContextLayout::default(), Vec::new());
-        (module.memory, module.least_memory_size) = (Some(layout.inline::<Extent>()), 1 << 16);
-        module.tables.push(TableInfo { place: layout.inline::<Extent>(), fixed_length: Some(4) });
+        for index in [Type::I32, Type::I64, Type::I32] {
+            module.memories.push(MemoryInfo { place: layout.inline::<Extent>(), index, least_size: 1 << 16 });
+        }
+        module.tags.push(TagInfo { ty: 0, place: layout.inline::<usize>() });
+        module.tables.push(TableInfo { place: layout.inline::<Extent>(), fixed_length: Some(4), index: Type::I32 });
         module.globals.push(GlobalInfo { ty: Type::I32, mutable: true, place: layout.inline::<u64>(), constant: None });
         let convert = |ty: &ValType| match ty {
             ValType::I32 => Type::I32,
             ValType::I64 => Type::I64,
             ValType::F32 => Type::F32,
             ValType::F64 => Type::F64,
+            ValType::V128 => Type::V128,
             _ => Type::Ref,
         };
         for payload in Parser::new(0).parse_all(&binary) {

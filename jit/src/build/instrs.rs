@@ -5,7 +5,7 @@ use crate::abi::context::Place;
 use crate::abi::{PAGE_SHIFT, exception};
 use crate::bytecode::Instr;
 use crate::graph::{Callee, Field, Graph, NodeId, Op, Slice};
-use crate::operator::{BinaryOp, Builtin, Condition, Sign, Trap, Type};
+use crate::operator::{BinaryOp, Builtin, Condition, Sign, Trap, Type, VectorWidth};
 
 impl Builder<'_> {
     pub(super) fn instr(&mut self, instr: Instr) {
@@ -40,6 +40,10 @@ impl Builder<'_> {
             Instr::Compare(condition, _) => {
                 let [left, right] = self.pop_many();
                 self.nodes.compare(condition, left, right)
+            }
+            Instr::Vector(op) => {
+                let inputs = self.pop_inputs(op.params(VectorWidth::Bits128).len());
+                self.nodes.vector(op, &inputs[1..])
             }
             Instr::Load(operand) => {
                 let address = self.pop();

@@ -87,7 +87,7 @@ fn an_exit_from_an_inlined_callee_has_a_frame_for_each_activation() {
     let [exit] = &code.exits[..] else { panic!("{:?}", code.exits) };
     let [inner, outer] = &exit.frames[..] else { panic!("{exit:?}") };
     let numbered = |&(variable, location): &(crate::bytecode::Variable, Location)| (variable.0, location);
-    let constant = |(variable, bits)| (variable, Location::Constant(bits));
+    let constant = |(variable, bits)| (variable, Location::Constant(crate::machine::Constant::Bits(bits)));
     assert!(matches!((inner.function, inner.resume), (1, Resume::Block(_))), "{inner:?}");
     assert_eq!(inner.variables.iter().map(numbered).collect::<Vec<_>>(), [(1, 44)].map(constant));
     let Resume::AfterCall(offset) = outer.resume else { panic!("{outer:?}") };

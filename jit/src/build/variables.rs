@@ -181,7 +181,7 @@ impl Variables {
                 match instr {
                     Instr::LocalGet(local) => access(local, false),
                     Instr::LocalSet(local) | Instr::LocalTee(local) => access(local, true),
-                    Instr::Const(..) | Instr::Binary(..) | Instr::Compare(..) => {}
+                    Instr::Const(..) | Instr::Binary(..) | Instr::Compare(..) | Instr::Vector(_) => {}
                     _ => {
                         if let Instr::Unpack { exception, .. } = instr {
                             access(exception, false);

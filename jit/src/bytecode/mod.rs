@@ -16,11 +16,10 @@ pub use decode::decode;
 pub use module::{BoundsChecks, FunctionInfo, GlobalInfo, MemoryInfo, ModuleInfo, Signature, TableInfo, TagInfo};
 pub use numeric::numeric_instr;
 pub use profile::{CallSite, Profile};
-pub use vector::{VectorInstr, vector_instr};
 
 use crate::abi::frame::interpreted;
 use crate::ids::{Id, IdVec, Span, define_id};
-use crate::operator::{Access, BinaryOp, Builtin, Condition, Trap, Type, Unary};
+use crate::operator::{Access, BinaryOp, Builtin, Condition, Trap, Type, Unary, VectorOp};
 
 define_id!(
     /// A basic block of a [`Body`]. Blocks are numbered in bytecode order, so only a loop's edges go backward.
@@ -67,6 +66,7 @@ pub enum Instr {
     Unary(Unary),
     Binary(BinaryOp, Type),
     Compare(Condition, Type),
+    Vector(VectorOp),
     Load(MemoryOperand),
     Store(MemoryOperand),
     /// Pushes the memory's pages as an `I64`.

@@ -4,6 +4,7 @@ mod calls;
 mod flags;
 mod layout;
 mod output;
+mod vector;
 
 use flags::Flags;
 pub use layout::Layout;
@@ -165,6 +166,7 @@ impl Emitter<'_> {
                 let (temp, result) = ((!test.is_in_carry()).then(|| self.reg()), self.reg());
                 operators::add_if(&mut self.asm, cc, ty, result, (x, step), temp);
             }
+            MachineOp::Vector(inst) => self.vector(inst),
             MachineOp::Set(test) => {
                 let (cc, result) = (self.test(test, id), self.reg());
                 operators::set_if(&mut self.asm, cc, result);

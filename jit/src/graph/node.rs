@@ -3,7 +3,7 @@
 use crate::abi::convention::Convention;
 use crate::bytecode::{BlockIndex, EdgeIndex, ModuleInfo, Variable};
 use crate::ids::define_id;
-use crate::operator::{Access, BinaryOp, Builtin, Condition, Trap, Type, Unary, UnaryOp};
+use crate::operator::{Access, BinaryOp, Builtin, Condition, Trap, Type, Unary, UnaryOp, VectorOp};
 
 define_id!(
     /// A node of a [`Graph`](super::Graph).
@@ -208,6 +208,8 @@ pub enum Op {
     Compare(Condition, Type),
     /// `[condition, if true, if false]`, with the probability of the first.
     Select(Estimate),
+    /// `[operand…]`, at the width of its vectors.
+    Vector(VectorOp),
 }
 
 impl Op {
@@ -240,6 +242,7 @@ impl Op {
                 | Op::Binary(_)
                 | Op::Compare(..)
                 | Op::Select(_)
+                | Op::Vector(_)
         )
     }
 
@@ -252,6 +255,7 @@ impl Op {
     pub fn latency(self) -> u32 {
         use BinaryOp::*;
         match self {
+            Op::Vector(op) => op.latency(),
             Op::Binary(FDiv) | Op::Unary(Unary { op: UnaryOp::Sqrt, .. }) | Op::Divide(_) => 14,
             Op::Load(_) | Op::Binary(FMin | FMax) | Op::Unary(Unary { op: UnaryOp::Saturate(_), .. }) => 5,
             Op::Binary(Mul | MulHigh(_) | FAdd | FSub | FMul) => 3,

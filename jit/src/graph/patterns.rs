@@ -1,7 +1,7 @@
 //! Small questions about a node's shape, which rules and instruction selection match with.
 
 use super::{Field, Graph, NodeId, Op};
-use crate::operator::{BinaryOp, Condition, Sign, Unary, UnaryOp};
+use crate::operator::{BinaryOp, Condition, Sign, Type, Unary, UnaryOp, VectorWidth};
 
 impl Graph {
     pub fn constant(&self, node: NodeId) -> Option<u64> {
@@ -10,6 +10,14 @@ impl Graph {
 
     pub fn vector_constant(&self, node: NodeId) -> Option<u128> {
         if let Op::VectorConst(id) = self.op(node) { Some(self.vectors[id]) } else { None }
+    }
+
+    /// The width that a vector operator works at: that of its result, or else of its operand.
+    pub fn width_of(&self, node: NodeId) -> VectorWidth {
+        match (self.ty(node), self.ty(self.input(node, 0))) {
+            (Type::Vector(width), _) | (_, Type::Vector(width)) => width,
+            _ => unreachable!("{node:?} has no vector"),
+        }
     }
 
     /// `x` and `y`, if `node` is `x op y`.

@@ -31,6 +31,7 @@ impl Graph {
             Op::SideExit(exit) => format!("SideExit {:?}", self.exits[exit].frames[0].resume),
             Op::Call(callee, OnThrow::Unwind) => format!("Call({callee:?})"),
             Op::VectorConst(id) => format!("{:#034x}", self.vectors[id]),
+            Op::Vector(op) => op.to_string(),
             Op::Select(_) => "Select".into(),
             Op::Load(loaded) => format!("Load{}", field(loaded)),
             Op::Store(stored) => format!("Store{}", field(stored)),

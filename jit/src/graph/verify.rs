@@ -83,6 +83,10 @@ fn inputs_are_well_typed(graph: &Graph, node: NodeId) -> bool {
         (Op::Divide(_), [_, left, right]) => *left == ty && *right == ty,
         (Op::Compare(_, operands), [left, right]) => ty == i32 && *left == Some(operands) && left == right,
         (Op::Select(_), [condition, if_true, if_false]) => *condition == i32 && *if_true == ty && *if_false == ty,
+        (Op::Vector(op), _) => {
+            let width = graph.width_of(node);
+            ty == Some(op.result(width)) && op.params(width).into_iter().map(Some).eq(types)
+        }
         _ => false,
     }
 }

@@ -12,9 +12,11 @@ mod labels;
 mod operators;
 #[cfg(test)]
 mod tests;
+mod vector;
 
 use hashbrown::HashMap;
 use labels::{Label, label_nodes};
+pub use vector::VectorInst;
 
 use crate::bytecode::ModuleInfo;
 use crate::graph::{Graph, NodeId, Op};
@@ -118,6 +120,7 @@ impl<'a> Selector<'a> {
             Op::Compare(..) => self.set(),
             Op::Select(_) => self.select(),
             Op::Context => self.context(),
+            Op::Vector(op) => self.vector(op),
             op @ (Op::Dead | Op::Const(_) | Op::VectorConst(_)) => unreachable!("{op:?} has no instruction"),
         }
     }

@@ -47,7 +47,7 @@ use worklist::Worklist;
 use crate::CompileError;
 use crate::graph::{Estimate, Facts, Graph, NodeId, Op, VectorId};
 use crate::ids::IdVec;
-use crate::operator::{BinaryOp, Condition, Type, Unary};
+use crate::operator::{BinaryOp, Condition, Type, Unary, VectorOp, VectorWidth};
 use crate::tuning::{LEAST_PROBABILITY, MAX_GRAPH_EDGES, MAX_PHI_NARROWINGS, MAX_RULE_NESTING};
 
 /// Owns the graph while it is built and simplified, and keeps its nodes unique.
@@ -153,6 +153,11 @@ impl Simplifier {
             }
         }
         (node, node)
+    }
+
+    /// `op` on 128-bit vectors.
+    pub fn vector(&mut self, op: VectorOp, inputs: &[NodeId]) -> NodeId {
+        self.node(Op::Vector(op), op.result(VectorWidth::Bits128), inputs)
     }
 
     pub fn vector_constant(&mut self, bits: u128) -> NodeId {

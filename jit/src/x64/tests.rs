@@ -174,7 +174,7 @@ fn a_patchable_target_lies_within_one_word() {
     for before in 0..16 {
         let mut asm = Assembler::default();
         (0..before).for_each(|_| asm.imm8(0x90));
-        asm.patchable_call();
+        asm.patchable_call(calls::Transfer::Call);
         let end = asm.position();
         let code = asm.finish();
         let end = code.offset(end);

@@ -4,7 +4,7 @@
 //! that its action lists, and last the slot of its output. A slot is an offset from the frame pointer, a target is an
 //! offset from the step, and a counter is an offset into the profile.
 
-use skerry_jit::operator::{Access, BinaryOp, Condition, Trap, Type, Unary};
+use skerry_jit::operator::{Access, BinaryOp, Condition, Trap, Type, Unary, VectorOp, VectorWidth};
 use skerry_jit::x64::calls::Transfer;
 
 /// Where a step finds an operand.
@@ -99,6 +99,8 @@ pub enum Action {
     Unary(Unary, Input),
     Binary(BinaryOp, Type, [Input; 2]),
     Compare(Condition, Type, [Input; 2]),
+    /// It has as many of the inputs as the operator takes.
+    Vector(VectorOp, [Input; 3]),
     /// The inputs are the two values and the condition. Words: its counters.
     Select(Type, [Input; 3]),
     Load(Access, Input, Addressing),
@@ -171,6 +173,7 @@ impl Action {
             | Action::Load(Access { ty, .. }, ..)
             | Action::ReadContext { ty, .. } => Some(ty),
             Action::Compare(..) => Some(Type::I32),
+            Action::Vector(op, _) => Some(op.result(VectorWidth::Bits128)),
             Action::MemorySize { .. } => Some(Type::I64),
             Action::AddressInContext | Action::CheckNonNull(..) | Action::TableFunction { .. } => Some(Type::Ref),
             Action::Call { result, .. } => result,

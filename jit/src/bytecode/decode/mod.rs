@@ -5,6 +5,7 @@
 
 mod control;
 mod exceptions;
+mod vectors;
 mod wide;
 
 use control::{Frame, Label};
@@ -15,7 +16,7 @@ use super::numeric::numeric_instr;
 use super::{BlockIndex, Body, Exit, Instr, ModuleInfo, Variable};
 use crate::abi::convention::Convention;
 use crate::ids::Id;
-use crate::operator::{BinaryOp, Builtin, Condition, Sign, Trap, Type, Unary};
+use crate::operator::{BinaryOp, Builtin, Condition, Sign, Trap, Type, Unary, VectorWidth};
 
 /// Decodes `code`, which must have passed validation as the body of `function` and starts at `offset` in its module.
 ///
@@ -177,18 +178,18 @@ impl<'a> Decoder<'a> {
             Operator::TableInit { elem_index, table } => self.builtin(Builtin::TableInit, &[table, elem_index]),
             Operator::ElemDrop { elem_index } => self.builtin(Builtin::ElemDrop, &[elem_index]),
 
-            _ => {
-                let instr = self.plain_instr(operator);
-                self.push_instr(instr);
-            }
+            _ => match self.plain_instr(operator) {
+                Some(instr) => self.push_instr(instr),
+                None => self.vector(operator),
+            },
         }
         Ok(())
     }
 
-    /// The instruction for an operator that becomes exactly one.
+    /// The instruction for a scalar operator that becomes exactly one.
     #[inline]
-    fn plain_instr(&mut self, operator: &Operator<'_>) -> Instr {
-        match *operator {
+    fn plain_instr(&mut self, operator: &Operator<'_>) -> Option<Instr> {
+        Some(match *operator {
             Operator::LocalGet { local_index } => Instr::LocalGet(Variable(local_index)),
             Operator::LocalSet { local_index } => Instr::LocalSet(Variable(local_index)),
             Operator::LocalTee { local_index } => Instr::LocalTee(Variable(local_index)),
@@ -206,8 +207,8 @@ impl<'a> Decoder<'a> {
             Operator::RefNull { .. } => Instr::Const(Type::Ref, 0),
             Operator::RefFunc { function_index } => Instr::RefFunc(function_index),
             Operator::RefAsNonNull => Instr::CheckNonNull(Trap::NullReference),
-            _ => numeric_instr(operator).unwrap_or_else(|| unreachable!("validation refuses {operator:?}")),
-        }
+            _ => return numeric_instr(operator),
+        })
     }
 
     fn call(&mut self, operator: &Operator<'_>) {
@@ -275,6 +276,7 @@ impl<'a> Decoder<'a> {
             Instr::Binary(_, ty) => (2, Some(ty)),
             Instr::Compare(..) => (2, Some(Type::I32)),
             Instr::Store(..) => (2, None),
+            Instr::Vector(op) => (op.params(VectorWidth::Bits128).len(), Some(op.result(VectorWidth::Bits128))),
             Instr::Select { ty, .. } => (3, Some(ty)),
             Instr::Call(function) => return self.apply_call(module.signature_of(function).convention(), 0),
             Instr::CallIndirect { ty, .. } | Instr::CallRef { ty, .. } => {

@@ -10,7 +10,7 @@ use skerry_jit::abi::exception;
 use skerry_jit::abi::frame::interpreted;
 use skerry_jit::bytecode::{Block, BlockIndex, Body, EdgeIndex, Exit, Instr, ModuleInfo, Variable};
 use skerry_jit::ids::{Id, Span};
-use skerry_jit::operator::{Builtin, Condition, Type};
+use skerry_jit::operator::{Builtin, Condition, Type, VectorWidth};
 use skerry_jit::x64::Label;
 use skerry_jit::x64::calls::Transfer;
 use smallvec::SmallVec;
@@ -159,6 +159,14 @@ impl Translator<'_> {
                 Action::Binary(op, ty, values.map(|value| stack.input(ty, value)))
             }
             Instr::Compare(condition, ty) => return self.compare(condition, ty),
+            Instr::Vector(op) => {
+                let (types, mut inputs) = (op.params(VectorWidth::Bits128), [Input::Accumulator; 3]);
+                let values: SmallVec<[Value; 3]> = types.iter().map(|_| stack.pop()).collect();
+                for ((input, ty), value) in inputs.iter_mut().zip(types).zip(values.into_iter().rev()) {
+                    *input = stack.input(ty, value);
+                }
+                Action::Vector(op, inputs)
+            }
             Instr::Select { ty, site } => {
                 let [if_true, if_false, condition] = stack.pop_many();
                 let inputs = [stack.input(ty, if_true), stack.input(ty, if_false), stack.input(Type::I32, condition)];

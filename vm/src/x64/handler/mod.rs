@@ -4,10 +4,10 @@ mod calls;
 
 use skerry_jit::abi::context::{Context, Extent, FuncRef};
 use skerry_jit::abi::frame::profile;
-use skerry_jit::abi::registers::interpreter::{FLOAT_TEMPS, INT_TEMPS, PROFILE, STEP};
+use skerry_jit::abi::registers::interpreter::{FLOAT_TEMPS, INT_TEMPS, PROFILE, STEP, VECTOR_TEMPS};
 use skerry_jit::abi::registers::{self, CONTEXT, FRAME, INT_RESULT};
 use skerry_jit::abi::{PAGE_SHIFT, WORD};
-use skerry_jit::operator::{Access, BinaryOp, Condition, Sign, Trap, Type, Unary};
+use skerry_jit::operator::{Access, BinaryOp, Condition, Sign, Trap, Type, Unary, VectorOp, VectorWidth};
 use skerry_jit::x64::calls::Transfer;
 use skerry_jit::x64::forms::{self, Alu};
 use skerry_jit::x64::operators::{self, Placement};
@@ -64,6 +64,7 @@ impl Handler {
             }
             Action::Unary(unary, input) => self.unary(unary, input),
             Action::Binary(op, ty, inputs) => self.binary(op, ty, inputs),
+            Action::Vector(op, inputs) => self.vector(op, inputs),
             Action::Compare(condition, ty, inputs) => {
                 let cc = self.compare(condition, ty, inputs);
                 operators::set_if(&mut self.asm, cc, INT_RESULT);
@@ -242,6 +243,19 @@ impl Handler {
         let written = needs.result.unwrap_or(result);
         operators::binary(&mut self.asm, op, ty, written, left, right);
         self.asm.mov(ty, result, written);
+    }
+
+    fn vector(&mut self, op: VectorOp, inputs: [Input; 3]) {
+        let (width, needs) = (VectorWidth::Bits128, operators::vector_needs(op));
+        let (types, mut operands) = (op.params(width), Vec::new());
+        for ((&ty, input), temp) in types.iter().zip(inputs).zip(INT_TEMPS) {
+            let source = self.source(ty, input, temp);
+            let may_stay = needs.last_may_be_in_memory && operands.len() + 1 == types.len();
+            operands.push(if may_stay { source } else { self.force(ty, source, temp).into() });
+        }
+        let vector_temps = VECTOR_TEMPS[..needs.vector_temps.into()].iter().copied();
+        let temps: Vec<Reg> = vector_temps.chain(needs.int_temp.then_some(FOURTH)).collect();
+        operators::vector(&mut self.asm, op, width, accumulator(op.result(width)), &operands, &temps);
     }
 
     fn compare(&mut self, condition: Condition, ty: Type, [left, right]: [Input; 2]) -> Cc {
