@@ -43,8 +43,7 @@ pub const PARAMETERS: [(&str, &str); 10] = [
     ("v", "f64"),
 ];
 const LOCALS: [&str; 3] = ["x", "y", "z"];
-const KEYWORDS: &str =
-    "block loop if else end br br_if br_table return unreachable call call_indirect select drop func i32";
+const KEYWORDS: &str = "block loop if else end br br_if br_table return unreachable call call_indirect select drop func i32 try_table throw return_call";
 
 /// The type and the digits of a word such as `#5L`.
 pub fn short_constant(word: &str) -> Option<(&'static str, &str)> {

@@ -163,3 +163,41 @@ fn a_bounds_check_goes_when_the_address_is_below_the_least_size() {
     };
     assert_eq!([checks(0xfffc), checks(0xfffd)], [0, 1]);
 }
+
+fn count(fixture: &Fixture, text: &str) -> usize {
+    fixture.assembly().iter().filter(|line| line.contains(text)).count()
+}
+
+#[test]
+fn a_64_bit_index_is_checked_once_or_not_at_all() {
+    let checks = |body: &str| Fixture::short(body).simplified().graph.named("Check").len();
+    assert_eq!(checks("m i32.load $wide offset=4 m i32.load $wide offset=8 call $callee add m i32.load $wide add"), 1);
+    assert_eq!(checks("m i32.load $wide n i32.load $wide add"), 2);
+    assert_eq!(checks("a i64.extend_i32_u #3L i64.shl i32.load $wide"), 0);
+    assert_eq!(checks("a i64.extend_i32_u #5L i64.shl i32.load $wide"), 1);
+}
+
+#[test]
+fn a_call_in_a_try_is_followed_by_no_test() {
+    let fixture = Fixture::short("block try_table (catch_all 0) a call $callee call $callee return end end #7");
+    assert_eq!((count(&fixture, "call"), count(&fixture, "test"), count(&fixture, "xor")), (2, 0, 0));
+    assert_eq!(fixture.compiled().landings.len(), 2);
+}
+
+#[test]
+fn a_throw_that_an_inlined_call_makes_is_a_jump() {
+    let fixture = Fixture::with_functions(
+        "(func $raise (param i32) local.get 0 throw $tag)",
+        "try_table (catch $tag 0) a call $raise end #7",
+    );
+    let graph = fixture.simplified().graph;
+    assert_eq!((graph.named("Call(Builtin(NewException))").len(), graph.named("Call").len()), (1, 1));
+}
+
+#[test]
+fn a_tail_call_is_a_jump_and_a_128_bit_sum_uses_the_carry() {
+    let tail = Fixture::short("a return_call $callee");
+    assert_eq!((count(&tail, "jmp"), count(&tail, "call"), count(&tail, "ret")), (1, 0, 0));
+    let sum = Fixture::short("m n n m i64.add128 i64.xor");
+    assert_eq!((count(&sum, "adc"), count(&sum, "set")), (1, 0));
+}

@@ -45,8 +45,9 @@ fn an_invalid_function_stops_the_module_before_any_of_it_runs() {
 
 #[test]
 fn components_and_unsupported_proposals_are_named() {
-    run_file(b"\0asm\x0d\0\x01\0").assert_exits(1, &["bad.wasm", "component"]);
-    run_file("(module (memory 1 1 shared))").assert_exits(1, &["bad.wasm", "threads"]);
+    run_file(b"\0asm\x0d\0\x01\0").assert_exits(1, &["bad.wasm", "component", "wasm32-wasip1"]);
+    run_file("(module (memory 1 1 shared))").assert_exits(1, &["bad.wasm", "threads", "without -pthread"]);
+    run_file("(module (type (struct)))").assert_exits(1, &["bad.wasm", "garbage collection"]);
 }
 
 #[test]

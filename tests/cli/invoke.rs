@@ -12,6 +12,7 @@ const LIBRARY: &str = r#"(module
   (func (export "ready") (result i32) (global.get $ready))
   (func (export "same") (param i32 i64 f32 f64) (result i32 i64 f32 f64)
     (local.get 0) (local.get 1) (local.get 2) (local.get 3))
+  (func (export "swap") (param v128 v128) (result v128 v128) (local.get 1) (local.get 0))
   (func $refs (export "refs") (param externref) (result externref funcref) (local.get 0) (ref.func $refs)))"#;
 
 fn invoke(mode: &[(&str, &str)], name: &str, args: &[&str]) -> Ended {
@@ -23,6 +24,8 @@ fn results_are_printed_one_a_line() {
     for mode in MODES {
         invoke(mode, "same", &["-5", "9007199254740993", "1.5", "-0"]).assert_prints("-5\n9007199254740993\n1.5\n-0\n");
         invoke(mode, "same", &["4294967295", "0xff", "inf", "nan"]).assert_prints("-1\n255\ninf\nNaN\n");
+        let swapped = "0x80000000000000000000000000000001\n0x000000000000000000000000000000ff\n";
+        invoke(mode, "swap", &["255", "0x80000000000000000000000000000001"]).assert_prints(swapped);
         invoke(mode, "refs", &["null"]).assert_prints("null\n<funcref>\n");
     }
 }

@@ -81,6 +81,15 @@ fn a_trap_gives_its_cause_and_a_backtrace() {
 }
 
 #[test]
+fn an_uncaught_exception_gives_a_backtrace() {
+    let module = r#"(module (tag) (func $raise (throw 0)) (func $outer (export "_start") (call $raise)))"#;
+    for mode in MODES {
+        let words = ["throws.wat", "uncaught exception", "raise", "outer"];
+        Scratch::with_file("throws.wat", module).run_with(mode, &["throws.wat"]).assert_exits(134, &words);
+    }
+}
+
+#[test]
 fn traps_before_the_entry_point_and_endless_recursion_are_traps_too() {
     for (module, cause) in [
         ("(module (func unreachable) (start 0))", "unreachable"),

@@ -26,7 +26,7 @@ pub struct Code {
     /// Sorted by offset.
     pub exits: Vec<SideExit>,
     /// The offset after each call that catches, and where an exception lands in its place. Sorted.
-    pub(super) landings: Vec<(u32, u32)>,
+    pub(crate) landings: Vec<(u32, u32)>,
     /// The bytes between the frame pointer and the stack pointer.
     pub frame_size: i32,
     pub(super) vectors: IdVec<VectorId, u128>,
