@@ -65,7 +65,8 @@ fn trap_of(error: Error) -> Trap {
         Some(wasmtime::Trap::IntegerDivisionByZero) => Trap::IntegerDivideByZero,
         Some(wasmtime::Trap::IntegerOverflow) => Trap::IntegerOverflow,
         Some(wasmtime::Trap::BadConversionToInteger) => Trap::InvalidConversionToInteger,
-        Some(wasmtime::Trap::NullReference) => Trap::NullReference,
+        // The generators make no other instruction that traps on null.
+        Some(wasmtime::Trap::NullReference) => Trap::NullExceptionReference,
         Some(wasmtime::Trap::StackOverflow) => Trap::StackExhausted,
         _ => panic!("Wasmtime failed: {error:?}"),
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use skerry::{Error, Extern, Global, Instance, Linker, Memory, Module, Store, Trap, Val};
+use skerry::{Error, Exception, Extern, Global, Instance, Linker, Memory, Module, Store, Trap, Val};
 
 use super::value::{Call, Value};
 
@@ -54,8 +54,12 @@ impl<T> Guest<T> {
         let function = self.instance.get_func(&mut self.store, &call.export).expect("no such export");
         let arguments: Vec<Val> = call.arguments.iter().map(to_val).collect();
         let mut results = vec![Val::I32(0); function.ty(&self.store).unwrap().results().len()];
-        function.call(&mut self.store, &arguments, &mut results).map_err(trap_of)?;
-        Ok(results.iter().map(from_val).collect())
+        let Err(error) = function.call(&mut self.store, &arguments, &mut results) else {
+            return Ok(results.iter().map(from_val).collect());
+        };
+        let thrown =
+            error.downcast_ref().map(|thrown: &Exception| Value::thrown(thrown.payload().iter().map(from_val)));
+        thrown.ok_or_else(|| trap_of(error))
     }
 
     /// Takes each step, and panics at the first difference.
@@ -117,9 +121,11 @@ fn to_val(value: &Value) -> Val {
         Value::I64(value) => Val::I64(value),
         Value::F32(bits) => Val::F32(bits),
         Value::F64(bits) => Val::F64(bits),
+        Value::V128(bits) => Val::V128(bits),
         Value::NullFunc => Val::FuncRef(None),
         Value::NullExtern => Val::ExternRef(None),
-        _ => panic!("{value:?} cannot be an argument"),
+        Value::NullExn => Val::ExnRef(None),
+        Value::NonNull | Value::Thrown => panic!("{value:?} cannot be an argument"),
     }
 }
 
@@ -129,8 +135,10 @@ fn from_val(val: &Val) -> Value {
         Val::I64(value) => Value::I64(value),
         Val::F32(bits) => Value::F32(bits),
         Val::F64(bits) => Value::F64(bits),
+        Val::V128(bits) => Value::V128(bits),
         Val::FuncRef(None) => Value::NullFunc,
         Val::ExternRef(None) => Value::NullExtern,
-        Val::FuncRef(Some(_)) | Val::ExternRef(Some(_)) => Value::NonNull,
+        Val::ExnRef(None) => Value::NullExn,
+        _ => Value::NonNull,
     }
 }
