@@ -170,8 +170,10 @@ fn count(fixture: &Fixture, text: &str) -> usize {
 
 #[test]
 fn a_64_bit_index_is_checked_once_or_not_at_all() {
-    let checks = |body: &str| Fixture::short(body).simplified().graph.named("Check").len();
+    let checks = |body: &str| count(&Fixture::short(body), "ud2");
     assert_eq!(checks("m i32.load $wide offset=4 m i32.load $wide offset=8 call $callee add m i32.load $wide add"), 1);
+    let neighbours = |step: i64| checks(&format!("m i32.load $wide m #{step}L i64.add i32.load $wide add"));
+    assert_eq!([8, u32::MAX.into(), 1 << 32, -8].map(neighbours), [1, 1, 2, 2]);
     assert_eq!(checks("m i32.load $wide n i32.load $wide add"), 2);
     assert_eq!(checks("a i64.extend_i32_u #3L i64.shl i32.load $wide"), 0);
     assert_eq!(checks("a i64.extend_i32_u #5L i64.shl i32.load $wide"), 1);
@@ -191,7 +193,8 @@ fn a_throw_that_an_inlined_call_makes_is_a_jump() {
         "try_table (catch $tag 0) a call $raise end #7",
     );
     let graph = fixture.simplified().graph;
-    assert_eq!((graph.named("Call(Builtin(NewException))").len(), graph.named("Call").len()), (1, 1));
+    assert_eq!((graph.named("Call(Builtin(NewException)").len(), graph.named("Call").len()), (1, 1));
+    assert_eq!(graph.result(), "a");
 }
 
 #[test]

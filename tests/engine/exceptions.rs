@@ -167,7 +167,7 @@ fn the_host_throws_only_what_fits_a_tag_of_its_store() {
             linker.define("host", "tag", tag).unwrap().func_wrap("host", "fail", fail).unwrap();
         });
         let run = instance.get_typed_func::<i32, i32>(&store, "run").unwrap();
-        for (case, cause) in [(1, "payload of 1"), (2, "type mismatch"), (3, "another store")] {
+        for (case, cause) in [(1, "payload of 1"), (2, "type mismatch"), (3, "uncaught exception")] {
             assert_eq!(run.call(&mut store, 0).unwrap(), 9);
             let error = run.call(&mut store, case).unwrap_err();
             assert!(error.to_string().contains(cause), "{error}");

@@ -15,6 +15,11 @@ fn no_index_and_offset_wrap_round_into_a_64_bit_memory() {
     let functions = r#"(func (export "plain") (param i64) (result i64) (i64.load $m (local.get 0)))
         (func (export "near") (param i64) (result i64) (i64.load $m offset=16 (local.get 0)))
         (func (export "added") (param i64) (result i64) (i64.load $m (i64.add (local.get 0) (i64.const 16))))
+        (func (export "pair") (param i64) (result i64)
+          (i64.add (i64.load $m (local.get 0))
+            (i64.load $m offset=0xffffffff (i64.add (local.get 0) (i64.const 0xffffffff)))))
+        (func (export "backward") (param i64) (result i64)
+          (i64.add (i64.load $m (local.get 0)) (i64.load $m offset=8 (i64.add (local.get 0) (i64.const -8)))))
         (func (export "far") (param i64) (result i64) (i64.load $m offset=0xffffffff (local.get 0)))
         (func (export "farther") (param i64) (result i64) (i64.load $m offset=0xf_ffff_ffff (local.get 0)))
         (func (export "farthest") (param i64) (i64.store $m offset=0xffff_ffff_ffff_fff0 (local.get 0) (i64.const 1)))
@@ -31,6 +36,9 @@ fn no_index_and_offset_wrap_round_into_a_64_bit_memory() {
             plain(-1i64) => MemoryOutOfBounds;
             3 times near(-16i64) => MemoryOutOfBounds;
             3 times added(-16i64) => [0i64];
+            3 times pair(8i64) => MemoryOutOfBounds;
+            5 times backward(8i64) => [0i64];
+            backward(0i64) => MemoryOutOfBounds;
             3 times far((1i64 << 36) - 1) => MemoryOutOfBounds;
             3 times farther((1i64 << 36) - 1) => MemoryOutOfBounds;
             3 times farthest(16i64) => MemoryOutOfBounds;

@@ -20,8 +20,11 @@ pub const HEAP_RESERVATION: usize = (8 << 30) + (64 << 10);
 /// The most that a 64-bit memory can hold. Code checks an index against this, and guard pages do the rest.
 pub const MAX_MEMORY64_SIZE: u64 = 64 << 30;
 
-/// The address space behind a 64-bit memory: the same margin for an offset, after any index that passes the check.
-pub const MEMORY64_RESERVATION: usize = MAX_MEMORY64_SIZE as usize + HEAP_RESERVATION - (4 << 30);
+/// How far past an index that has passed that check another may be, and need no check of its own.
+pub const MEMORY64_SLACK: u64 = u32::MAX as u64;
+
+/// The address space behind a 64-bit memory: any index that passes, plus that slack, an offset and the widest access.
+pub const MEMORY64_RESERVATION: usize = MAX_MEMORY64_SIZE as usize + HEAP_RESERVATION;
 
 /// The inaccessible bytes below the guest stack.
 pub const STACK_GUARD: usize = 1 << 20;

@@ -8,7 +8,7 @@ use super::Builder;
 use crate::CompileError;
 use crate::abi::exception;
 use crate::bytecode::{BlockIndex, Instr};
-use crate::graph::{Field, NodeId, Op, Slice};
+use crate::graph::{Callee, Field, NodeId, Op, Slice};
 use crate::operator::{Builtin, Condition, Trap, Type};
 
 impl Builder<'_> {
@@ -52,6 +52,19 @@ impl Builder<'_> {
         } else {
             self.instr(Instr::Builtin(Builtin::Throw));
             self.nodes.add(Op::Trap(Trap::Unreachable), None, &[self.control]);
+        }
+    }
+
+    /// The tag of an exception that was made in plain sight is known, and so is the clause that will catch it.
+    pub(super) fn pop_tag(&mut self) -> NodeId {
+        let (exception, graph) = (self.pop(), &self.nodes.graph);
+        match (graph.op(exception), graph.inputs(exception)) {
+            (Op::Projection(_), &[call])
+                if let Op::Call(Callee::Builtin(Builtin::NewException), _) = graph.op(call) =>
+            {
+                graph.input(call, 1)
+            }
+            _ => self.read(Slice::Elements, Type::Ref, exception, exception::TAG),
         }
     }
 

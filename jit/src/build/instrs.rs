@@ -1,8 +1,8 @@
 //! The nodes for each instruction. Checks are spelled out as nodes, so that they can be simplified.
 
 use super::Builder;
+use crate::abi::PAGE_SHIFT;
 use crate::abi::context::Place;
-use crate::abi::{PAGE_SHIFT, exception};
 use crate::bytecode::Instr;
 use crate::graph::{Callee, Field, Graph, NodeId, Op, Slice};
 use crate::operator::{BinaryOp, Builtin, Condition, Sign, Trap, Type, VectorWidth};
@@ -70,10 +70,7 @@ impl Builder<'_> {
             Instr::RefFunc(function) => self.address_of(self.module.reference_to(function)),
             Instr::RefTag(tag) => self.address_of(self.module.tags[tag as usize].place),
             Instr::CheckNonNull(trap) => return self.check_non_null(self.top(), trap),
-            Instr::TagOfException => {
-                let exception = self.pop();
-                self.read(Slice::Elements, Type::Ref, exception, exception::TAG)
-            }
+            Instr::TagOfException => self.pop_tag(),
             Instr::Pack(tag) => return self.pack(tag),
             Instr::Unpack { tag, exception } => return self.unpack(tag, self.values[exception]),
             Instr::Builtin(builtin @ (Builtin::TableGet | Builtin::TableSet | Builtin::TableSize)) => {

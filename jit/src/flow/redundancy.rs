@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::known::{Known, Test};
+use crate::abi::{MAX_MEMORY64_SIZE, MEMORY64_SLACK};
 use crate::graph::{Field, Graph, NodeId, Op};
 use crate::ids::IdVec;
 use crate::operator::{Condition, Sign, Trap};
@@ -45,9 +46,28 @@ struct Findings {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct CheckedAddress {
-    /// Where the memory's size is read from. A size that is not a plain load stands for itself.
-    memory: (NodeId, Option<Field>),
+    bound: Bound,
     address: Option<NodeId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Bound {
+    /// A memory's size, by where it is read from. One that is not a plain load stands for itself.
+    Size(NodeId, Option<Field>),
+    /// The most that any 64-bit memory holds.
+    LargestMemory,
+}
+
+impl Bound {
+    /// Whether a check that reached `checked` bytes past an address stands for one that reaches `wanted` past it.
+    fn covers(self, checked: u64, wanted: u64) -> bool {
+        match self {
+            // A memory never shrinks.
+            Bound::Size(..) => wanted <= checked,
+            // An index a little higher is at worst in the guard pages. One a little lower might have wrapped.
+            Bound::LargestMemory => wanted.wrapping_sub(checked) <= MEMORY64_SLACK,
+        }
+    }
 }
 
 impl Findings {
@@ -91,10 +111,9 @@ impl Findings {
         }
     }
 
-    /// A memory never shrinks, so one check stands for any later one that reaches no further.
     fn visit_bounds_check(&mut self, known: Known<'_>, check: NodeId, (address, reach): (CheckedAddress, u64)) {
         match self.bounds.get(&address) {
-            Some(&(earlier, covered)) if reach <= covered && known.has_run(earlier) => {
+            Some(&(earlier, covered)) if address.bound.covers(covered, reach) && known.has_run(earlier) => {
                 self.repeated.push((check, earlier, "drop_covered_bounds_check"));
             }
             _ => _ = self.bounds.insert(address, (check, reach)),
@@ -102,16 +121,23 @@ impl Findings {
     }
 }
 
-/// The end of the access that a bounds check is for, as an address plus a constant, if that sum cannot wrap.
+/// What a bounds check compares with its bound, as an address plus a constant. Against a size, that sum may not wrap.
 fn checked_end(graph: &Graph, check: NodeId) -> Option<(CheckedAddress, u64)> {
     let (end, size) = match graph.comparison(graph.input(check, 1))? {
         (Condition::Gt(Sign::Unsigned), [end, size]) | (Condition::Lt(Sign::Unsigned), [size, end]) => (end, size),
+        (Condition::Ge(Sign::Unsigned), [index, limit]) if graph.constant(limit) == Some(MAX_MEMORY64_SIZE) => {
+            let (address, reach) = graph.split_offset(index);
+            return Some((CheckedAddress { bound: Bound::LargestMemory, address }, reach));
+        }
         _ => return None,
     };
     let (address, reach) = graph.split_offset(end);
     let is_exact = address.is_none_or(|address| graph.facts[address].fits_32_bits()) && i64::try_from(reach).is_ok();
-    let memory = if let Op::Load(field) = graph.op(size) { (graph.input(size, 2), Some(field)) } else { (size, None) };
-    (is_exact && graph.constant(size).is_none()).then_some((CheckedAddress { memory, address }, reach))
+    let bound = match graph.op(size) {
+        Op::Load(field) => Bound::Size(graph.input(size, 2), Some(field)),
+        _ => Bound::Size(size, None),
+    };
+    (is_exact && graph.constant(size).is_none()).then_some((CheckedAddress { bound, address }, reach))
 }
 
 impl Known<'_> {

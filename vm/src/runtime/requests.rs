@@ -123,7 +123,9 @@ unsafe fn answer(activation: &Activation<'_>, request: u32, arguments: [u64; 5])
                 if let Err(mut error) =
                     call_host(activation.store, context.instance, &*(second as *const FuncRef), values)
                 {
-                    let Some(exception) = error.downcast_ref::<Exception>() else { return Err(error) };
+                    // No code here can name a tag of another store, or hold its values.
+                    let is_ours = |exception: &&Exception| exception.tag().store == (*activation.store).id;
+                    let Some(exception) = error.downcast_ref().filter(is_ours) else { return Err(error) };
                     let record = exception.to_record(&mut *activation.store)?;
                     (*activation.store).trail.continue_from(std::mem::take(error.backtrace_mut()));
                     return Ok(throw(activation, record));

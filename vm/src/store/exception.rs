@@ -10,7 +10,7 @@ use crate::{Error, Result, TagType, Val};
 /// A kind of exception, in a store. A `catch` matches only the very tag that it names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tag {
-    pub(super) store: StoreId,
+    pub(crate) store: StoreId,
     pub(super) index: usize,
 }
 
@@ -30,7 +30,8 @@ impl Tag {
 /// An exception on its way between the guest and the host.
 ///
 /// A call that ends in an uncaught exception fails with an [`Error`] that downcasts to this. A host function throws one
-/// by failing with it, so `?` passes on an exception from a call back into the guest.
+/// by failing with it, so `?` passes on an exception from a call back into the guest. One from another
+/// store is like any other error: the guest cannot catch it.
 ///
 /// ```
 /// use skerry::{Engine, Exception, Func, Instance, Module, Store, Tag, TagType, Val, ValType};
