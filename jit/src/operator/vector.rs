@@ -40,6 +40,11 @@ impl Lane {
         }
     }
 
+    /// The integer of half the size, which must exist.
+    pub fn halved(self) -> Lane {
+        [Lane::I8, Lane::I16, Lane::I32][self.bytes().ilog2() as usize - 1]
+    }
+
     /// All bits of one lane set.
     pub fn mask(self) -> u64 {
         u64::MAX >> (u64::BITS - self.bits())
@@ -98,6 +103,10 @@ pub enum VectorKind {
     /// The count is an `I32`, taken modulo the width of a lane.
     Shl,
     Shr(Sign),
+    /// The same, by a count that is less than that width and is the first `I64` of a vector. Only the optimizer makes
+    /// these, for lanes that have an instruction.
+    ShlByVector,
+    ShrByVector(Sign),
 
     Div,
     Sqrt,
@@ -123,6 +132,8 @@ pub enum VectorKind {
     /// Packs the signed lanes of two vectors, clamping them to the range of this sign.
     Narrow(Sign),
     Extend(Half, Sign),
+    /// Extends the signs of the lowest quarter of the lanes. Only the optimizer makes it.
+    ExtendTwice,
     ExtendMul(Half, Sign),
     /// The sums of neighbouring lanes.
     AddPairs(Sign),
@@ -185,8 +196,9 @@ impl VectorOp {
             Splat | ZeroFill => smallvec![self.lane.scalar()],
             Replace(_) => smallvec![vector, self.lane.scalar()],
             Shl | Shr(_) => smallvec![vector, Type::I32],
-            Not | Neg | Abs | Popcnt | Sqrt | Ceil | Floor | Trunc | Nearest | Extend(..) | AddPairs(_)
-            | Convert(_) | Saturate(_) | RelaxedTruncate | Resize | Extract(..) | AnyTrue | AllTrue | Bitmask => {
+            Not | Neg | Abs | Popcnt | Sqrt | Ceil | Floor | Trunc | Nearest | Extend(..) | ExtendTwice
+            | AddPairs(_) | Convert(_) | Saturate(_) | RelaxedTruncate | Resize | Extract(..) | AnyTrue | AllTrue
+            | Bitmask => {
                 smallvec![vector]
             }
             Bitselect | Blend | MulAdd | NegMulAdd | DotAdd | Shuffle => smallvec![vector; 3],
@@ -199,6 +211,18 @@ impl VectorOp {
             VectorKind::Extract(..) => self.lane.scalar(),
             VectorKind::AnyTrue | VectorKind::AllTrue | VectorKind::Bitmask => Type::I32,
             _ => Type::Vector(width),
+        }
+    }
+
+    /// The operator that gives the same with its first two operands exchanged, apart from which NaN comes out.
+    pub fn swapped(self) -> Option<VectorOp> {
+        use VectorKind::*;
+        match self.kind {
+            And | Or | Xor | Add | Mul | AddSat(_) | Min(_) | Max(_) | Average | FractionMul | RelaxedFractionMul
+            | MulAdd | NegMulAdd => Some(self),
+            Dot if self.lane == Lane::I32 => Some(self),
+            Compare(condition) => Some(Compare(condition.swapped()).on(self.lane)),
+            _ => None,
         }
     }
 

@@ -16,7 +16,7 @@ mod vector;
 
 use hashbrown::HashMap;
 use labels::{Label, label_nodes};
-pub use vector::VectorInst;
+pub use vector::{VectorCode, VectorInst};
 
 use crate::bytecode::ModuleInfo;
 use crate::graph::{Graph, NodeId, Op};

@@ -33,6 +33,9 @@ pub mod rules;
 mod split;
 #[cfg(test)]
 pub mod tests;
+mod vector;
+mod vector_bytes;
+mod vector_masks;
 mod worklist;
 
 use std::hash::BuildHasher;

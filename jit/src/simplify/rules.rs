@@ -3,10 +3,13 @@
 //! A rule returns a node to use in place of the one that it is given. For an effect, that is the node for its value,
 //! and the effect itself leaves the control chain. A rule that edits a pinned node where it is returns that node.
 
-use super::{Simplifier, arithmetic, bits, choice, comparison, control, diamond, division, float, memory, phi, split};
+use super::{
+    Simplifier, arithmetic, bits, choice, comparison, control, diamond, division, float, memory, phi, split, vector,
+    vector_bytes, vector_masks,
+};
 use crate::graph::{NodeId, Op};
 use crate::operator::BinaryOp::*;
-use crate::operator::Unary;
+use crate::operator::{Unary, VectorKind};
 
 pub struct Rule {
     pub name: &'static str,
@@ -66,6 +69,7 @@ pub fn local(op: Op) -> &'static [Rule] {
             choice::add_condition,
             choice::absolute_value,
         ],
+        Op::Vector(op) => on_vectors(op.kind),
         Op::Truncate(_) => rules![arithmetic::fold_constant],
         Op::Divide(_) => rules![arithmetic::fold_constant, division::divide_by_constant],
         Op::Load(_) => rules![memory::look_past_store, memory::forward_store, memory::reuse_earlier_effect],
@@ -75,6 +79,30 @@ pub fn local(op: Op) -> &'static [Rule] {
         Op::Region => rules![control::dissolve_region],
         Op::Phi => rules![phi::single_value, phi::single_value_in_cycle],
         _ => &[],
+    }
+}
+
+fn on_vectors(kind: VectorKind) -> &'static [Rule] {
+    use VectorKind::*;
+    macro_rules! moving_bytes {
+        ($($rest:tt)*) => { rules![vector_bytes::simplify_shuffle, vector_bytes::compose_shuffles, $($rest)*] };
+    }
+    match kind {
+        Shuffle | Swizzle | RelaxedSwizzle | Shl | Shr(_) => moving_bytes![],
+        And => moving_bytes![vector::vector_constant_to_right, vector_masks::absorb_inversion],
+        Or => moving_bytes![vector::vector_constant_to_right],
+        Extend(..) => moving_bytes![vector::choose_cheaper_sign, vector::merge_extensions],
+        Splat | Replace(_) | ZeroFill => moving_bytes![vector::fold_lanes],
+        Extract(..) => rules![vector::fold_lanes, vector::extract_scalar, vector_bytes::extract_before_shuffle],
+        Not => rules![vector_masks::invert_mask, vector_masks::step_past_limit],
+        AndNot | Blend => rules![vector_masks::absorb_inversion],
+        Bitselect => rules![vector_masks::absorb_inversion, vector_masks::select_whole_lanes],
+        Compare(_) => rules![vector::vector_constant_to_right, vector_masks::expose_negation],
+        AnyTrue | AllTrue => rules![vector_masks::test_by_bitmask],
+        Convert(_) => rules![vector::choose_cheaper_sign],
+        ExtendMul(..) => rules![vector::split_widening_product],
+        Mul => rules![vector::vector_constant_to_right, vector::multiply_by_dot],
+        _ => rules![vector::vector_constant_to_right],
     }
 }
 
@@ -122,10 +150,12 @@ pub fn branches(op: Op) -> &'static [Rule] {
     }
 }
 
-/// These would hide strides from the passes on loops, so they run last.
+/// These would hide strides from the passes on loops, or what a shuffle or a shift is from other rules, so they run last.
 pub fn strength_reduction(op: Op) -> &'static [Rule] {
     match op {
         Op::Binary(Mul) => rules![arithmetic::multiply_by_shifting],
+        Op::Vector(_) => rules![vector_bytes::split_shuffle, vector::prepare_shift_count],
+        Op::Store(_) => rules![vector::store_lane_as_float],
         _ => &[],
     }
 }

@@ -29,6 +29,7 @@ mod driver;
 mod float;
 mod memory;
 mod phi;
+pub mod vector;
 mod wake_ups;
 
 use std::collections::BTreeSet;
@@ -156,6 +157,7 @@ fn every_rule_has_cases() {
         float::RULES,
         memory::RULES,
         phi::RULES,
+        vector::RULES,
     ];
     let tested: BTreeSet<&str> = themes.concat().into_iter().collect();
     assert_eq!(listed.symmetric_difference(&tested).collect::<Vec<_>>(), [&""; 0]);

@@ -57,6 +57,7 @@ forms! {
     "VM1!": VPSLLW_IMM = p66(0x71).digit(6), VPSLLD_IMM = p66(0x72).digit(6), VPSLLQ_IMM = p66(0x73).digit(6);
     "VM1!": VPSRLW_IMM = p66(0x71).digit(2), VPSRLD_IMM = p66(0x72).digit(2), VPSRLQ_IMM = p66(0x73).digit(2);
     "VM1!": VPSRAW_IMM = p66(0x71).digit(4), VPSRAD_IMM = p66(0x72).digit(4);
+    "VM1!": VPSLLDQ = p66(0x73).digit(7), VPSRLDQ = p66(0x73).digit(3);
 
     "RVM": VADDPS = ps(0x58), VADDPD = p66(0x58), VSUBPS = ps(0x5c), VSUBPD = p66(0x5c);
     "RVM": VMULPS = ps(0x59), VMULPD = p66(0x59), VDIVPS = ps(0x5e), VDIVPD = p66(0x5e);
@@ -74,6 +75,8 @@ forms! {
     "RM": VCVTPS2PD = ps(0x5a), VCVTPD2PS = p66(0x5a);
     "RM": VPMOVSXBW = m38(0x20), VPMOVSXWD = m38(0x23), VPMOVSXDQ = m38(0x25);
     "RM": VPMOVZXBW = m38(0x30), VPMOVZXWD = m38(0x33), VPMOVZXDQ = m38(0x35);
+    "RM": VPMOVSXBD = m38(0x21), VPMOVSXWQ = m38(0x24);
+    "RM": VPMOVZXBD = m38(0x31), VPMOVZXWQ = m38(0x34), VPMOVZXBQ = m38(0x32);
     "RVM": VPACKSSWB = p66(0x63), VPACKSSDW = p66(0x6b), VPACKUSWB = p66(0x67), VPACKUSDW = m38(0x2b);
 
     "RM": VPBROADCASTB = m38(0x78), VPBROADCASTW = m38(0x79), VPBROADCASTD = m38(0x58), VPBROADCASTQ = m38(0x59);
@@ -83,6 +86,7 @@ forms! {
     "RVM": VPUNPCKLBW = p66(0x60), VPUNPCKLWD = p66(0x61), VPUNPCKLDQ = p66(0x62), VPUNPCKLQDQ = p66(0x6c);
     "RVM": VPUNPCKHBW = p66(0x68), VPUNPCKHWD = p66(0x69), VPUNPCKHDQ = p66(0x6a), VPUNPCKHQDQ = p66(0x6d);
     "RVM": VPSHUFB = m38(0x00);
-    "RVM1": VSHUFPS = ps(0xc6), VPBLENDW = m3a(0x0e), VPBLENDD = m3a(0x02);
+    "RM1": VPSHUFD = p66(0x70), VPSHUFLW = ps(0x70).prefix(Prefix::F2), VPSHUFHW = ps(0x70).prefix(Prefix::F3);
+    "RVM1": VSHUFPS = ps(0xc6), VPALIGNR = m3a(0x0f), VPBLENDW = m3a(0x0e), VPBLENDD = m3a(0x02);
     "RVM1": VPBLENDVB = m3a(0x4c), VBLENDVPS = m3a(0x4a), VBLENDVPD = m3a(0x4b);
 }

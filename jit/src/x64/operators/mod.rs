@@ -14,7 +14,7 @@ mod vector;
 pub use bits::{LowestBit, low_bits, lowest_bit};
 pub use compare::{add_if, blend, bound, compare, integer_cc, select, set_if};
 pub use integer::{alu_for, leaves_flags_of_result};
-pub use vector::{VectorNeeds, vector, vector_needs};
+pub use vector::{Permutation, VectorNeeds, vector, vector_bytes_in_memory, vector_needs};
 
 use super::{Assembler, Reg, RegSet, Source};
 use crate::operator::{BinaryOp, Type, Unary, UnaryOp};

@@ -1,9 +1,10 @@
 //! Bitwise operators, and the integer arithmetic that AVX2 has no instruction for.
 
 use super::emitter::{Emitter, Operand};
+use super::form_of;
 use crate::abi::registers::FLOAT_SCRATCH as SCRATCH;
 use crate::operator::Sign::{Signed, Unsigned};
-use crate::operator::VectorKind::{self, Add, Compare, Max, Min, Shl, Shr, Sub};
+use crate::operator::VectorKind::{self, Add, Compare, Max, Min, Shl, ShlByVector, Shr, ShrByVector, Sub};
 use crate::operator::{Condition, Lane, Type};
 use crate::x64::forms::vector::*;
 use crate::x64::forms::{self, Alu, Form};
@@ -145,15 +146,13 @@ impl Emitter<'_> {
 
     /// The nearest instruction, with its count in a register and as an immediate.
     fn shift_forms(&self, kind: VectorKind) -> (Form, Form) {
-        let [words, doubles, quads] = match kind {
-            Shl => [(VPSLLW, VPSLLW_IMM), (VPSLLD, VPSLLD_IMM), (VPSLLQ, VPSLLQ_IMM)],
-            _ if kind == Shr(Unsigned) || self.lacks(kind) => {
-                [(VPSRLW, VPSRLW_IMM), (VPSRLD, VPSRLD_IMM), (VPSRLQ, VPSRLQ_IMM)]
-            }
-            _ if self.lane == Lane::I16 => return (VPSRAW, VPSRAW_IMM),
-            _ => return (VPSRAD, VPSRAD_IMM),
+        let lane = if self.lane == Lane::I8 { Lane::I16 } else { self.lane };
+        let (by_vector, by_immediate): (_, &[Form]) = match kind {
+            Shl => (ShlByVector, &[VPSLLW_IMM, VPSLLD_IMM, VPSLLQ_IMM]),
+            Shr(Signed) if !self.lacks(kind) => (ShrByVector(Signed), &[VPSRAW_IMM, VPSRAD_IMM]),
+            _ => (ShrByVector(Unsigned), &[VPSRLW_IMM, VPSRLD_IMM, VPSRLQ_IMM]),
         };
-        self.sized([words, words, doubles, quads])
+        (form_of(by_vector, lane), by_immediate[lane as usize - Lane::I16 as usize])
     }
 
     fn extend_sign(&mut self, x: Reg, sign: impl Operand + Copy) {

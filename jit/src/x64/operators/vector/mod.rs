@@ -8,8 +8,10 @@ mod emitter;
 mod float;
 mod integer;
 mod lanes;
+mod permutation;
 
 use emitter::Emitter;
+pub use permutation::Permutation;
 
 use super::float::Rounding;
 use crate::operator::Sign::{Signed, Unsigned};
@@ -18,14 +20,14 @@ use crate::x64::forms::Form;
 use crate::x64::forms::vector::*;
 use crate::x64::{Assembler, Reg, Source};
 
-/// What [`vector`] asks of its caller. Operands are in registers unless this says otherwise.
+/// What [`vector`] asks of its caller.
 #[derive(Clone, Copy, Debug)]
 pub struct VectorNeeds {
     /// How many vector registers of its own it takes, besides the scratch register.
     pub vector_temps: u8,
     /// Whether it takes a general register of its own, which comes after those.
     pub int_temp: bool,
-    /// In memory, exactly the bytes of the last operand's type are read, once. They need not be aligned.
+    /// In memory, the last operand is read once, and no further than its type goes.
     pub last_may_be_in_memory: bool,
 }
 
@@ -67,6 +69,9 @@ fn single(VectorOp { kind, lane }: VectorOp) -> Option<Single> {
         Max(Unsigned) => Binary(ints(&[VPMAXUB, VPMAXUW, VPMAXUD])?),
         Average => Binary(ints(&[VPAVGB, VPAVGW])?),
         RelaxedFractionMul => Binary(VPMULHRSW),
+        ShlByVector => Binary(from(Lane::I16, &[VPSLLW, VPSLLD, VPSLLQ])?),
+        ShrByVector(Signed) => Binary(from(Lane::I16, &[VPSRAW, VPSRAD])?),
+        ShrByVector(Unsigned) => Binary(from(Lane::I16, &[VPSRLW, VPSRLD, VPSRLQ])?),
         Div => Binary(floats(&[VDIVPS, VDIVPD])?),
         Sqrt => Unary(floats(&[VSQRTPS, VSQRTPD])?),
         RelaxedMin => Binary(floats(&[VMINPS, VMINPD])?),
@@ -77,6 +82,7 @@ fn single(VectorOp { kind, lane }: VectorOp) -> Option<Single> {
         Narrow(Unsigned) => Binary(ints(&[VPACKUSWB, VPACKUSDW])?),
         Extend(Half::Low, Signed) => Unary(from(Lane::I16, &[VPMOVSXBW, VPMOVSXWD, VPMOVSXDQ])?),
         Extend(Half::Low, Unsigned) => Unary(from(Lane::I16, &[VPMOVZXBW, VPMOVZXWD, VPMOVZXDQ])?),
+        ExtendTwice => Unary(from(Lane::I32, &[VPMOVSXBD, VPMOVSXWQ])?),
         Dot if lane == Lane::I16 => Reversed(VPMADDUBSW),
         Dot => Binary(VPMADDWD),
         Convert(Signed) => Unary(floats(&[VCVTDQ2PS, VCVTDQ2PD])?),
@@ -102,16 +108,33 @@ pub fn vector_needs(op: VectorOp) -> VectorNeeds {
         (Popcnt | FMin | FMax | Shuffle, _) => 1,
         _ => 0,
     };
-    let last_may_be_in_memory = match (op.kind, op.lane) {
-        // These read only the low half.
-        (Extend(..), _) | (Convert(_) | Resize, Lane::F64) => false,
-        (Splat | Replace(_), lane) => lane.bytes() >= 4,
-        (Ceil | Floor | Trunc | Nearest | MulAdd | NegMulAdd | DotAdd | FractionMul | ZeroFill, _) => true,
-        (Compare(Condition::Ge(_)), Lane::I64) => false,
-        (Compare(condition), _) => condition != Condition::Lt(Signed),
-        _ => matches!(single(op), Some(Single::Unary(_) | Single::Binary(_))),
-    };
+    let last = op.params(VectorWidth::Bits128).len() - 1;
+    let last_may_be_in_memory = vector_bytes_in_memory(op, VectorWidth::Bits128, last).is_some();
     VectorNeeds { vector_temps, int_temp: matches!(op.kind, Shl | Shr(_)), last_may_be_in_memory }
+}
+
+/// How many low bytes [`vector`] reads of the operand at `position`, if that may be in memory.
+///
+/// It reads them once, and they need not be aligned. Only one operand may be in memory at a time.
+pub fn vector_bytes_in_memory(op: VectorOp, width: VectorWidth, position: usize) -> Option<u8> {
+    use VectorKind::*;
+    let whole = width as u8;
+    let (allowed, bytes): (&[usize], u8) = match (op.kind, op.lane) {
+        (Splat | ZeroFill, lane) => (&[0], lane.bytes()),
+        (Replace(_), lane) => (&[1], lane.bytes()),
+        (Extend(Half::Low, _), _) | (Convert(Signed) | Resize, Lane::F64) => (&[0], whole / 2),
+        (ExtendTwice, _) => (&[0], whole / 4),
+        (ShlByVector | ShrByVector(_), _) => (&[1], 16),
+        (Ceil | Floor | Trunc | Nearest | Blend, _) => (&[0], whole),
+        (Bitselect, _) => (&[0, 1], whole),
+        (MulAdd | NegMulAdd, _) => (&[1, 2], whole),
+        (DotAdd, _) => (&[0, 2], whole),
+        (Compare(Condition::Ge(_)), Lane::I64) | (Compare(Condition::Lt(Signed)), _) => (&[0], whole),
+        (Compare(_) | FractionMul, _) => (&[1], whole),
+        _ if matches!(single(op)?, Single::Binary(_)) => (&[1], whole),
+        _ => (&[0], whole),
+    };
+    allowed.contains(&position).then_some(bytes)
 }
 
 /// `result = op(operands)`. The result may share a register with any operand, but a temp with neither.
