@@ -1,5 +1,7 @@
 //! Which instructions a [short](crate::testing) body comes to.
 
+mod vector;
+
 use crate::testing::Fixture;
 
 /// `expected` is a list such as `1 lea *4; 0 shl`: how many instructions start with a word and have the others.
