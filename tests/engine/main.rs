@@ -29,3 +29,4 @@ mod tail_calls;
 mod tiering;
 mod traps;
 mod vector_values;
+mod vectors;
