@@ -198,9 +198,16 @@ fn a_throw_that_an_inlined_call_makes_is_a_jump() {
 }
 
 #[test]
-fn a_tail_call_is_a_jump_and_a_128_bit_sum_uses_the_carry() {
+fn a_tail_call_is_a_jump() {
     let tail = Fixture::short("a return_call $callee");
     assert_eq!((count(&tail, "jmp"), count(&tail, "call"), count(&tail, "ret")), (1, 0, 0));
-    let sum = Fixture::short("m n n m i64.add128 i64.xor");
-    assert_eq!((count(&sum, "adc"), count(&sum, "set")), (1, 0));
+}
+
+#[test]
+fn wide_arithmetic_takes_one_multiplication_and_the_carry_as_it_is() {
+    let sum = Fixture::short("m n a i64.load a i64.load offset=8 i64.add128 i64.xor");
+    assert_eq!((count(&sum, "adc"), count(&sum, "cmp")), (1, 0));
+    for sign in ["s", "u"] {
+        assert_eq!(count(&Fixture::short(&format!("m n i64.mul_wide_{sign} i64.xor")), "mul"), 1);
+    }
 }

@@ -4,7 +4,7 @@
 //! anywhere. Here, with all the moves in place, the ones that turn out to be repeats are dropped.
 
 use crate::machine::{MachineOp, Operand, Shape, Test, Value};
-use crate::operator::{Condition, Sign, Type};
+use crate::operator::{BinaryOp, Condition, Sign, Type};
 use crate::x64::{Cc, operators};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,6 +21,8 @@ pub enum Flags {
     Comparison(Type, Value, Limit),
     /// Those of the arithmetic that gave this value. Only zero and sign mean what they would after a comparison.
     Result(Type, Value),
+    /// The same, for the sum of two values. The carry also says whether it is below either.
+    Sum(Type, Value, [Value; 2]),
 }
 
 impl Flags {
@@ -37,6 +39,17 @@ impl Flags {
         }
     }
 
+    /// What an instruction leaves that sets the flags by its result.
+    pub fn after_arithmetic(op: MachineOp, operands: &[Operand]) -> Flags {
+        match (op, operands) {
+            (MachineOp::Binary(BinaryOp::Add, ty, Shape::Operand), [left, right, sum]) => {
+                Flags::Sum(ty, sum.value, [left.value, right.value])
+            }
+            (MachineOp::Binary(_, ty, _), [.., result]) => Flags::Result(ty, result.value),
+            _ => Flags::Unknown,
+        }
+    }
+
     /// How to read the outcome of `test` from these, if they have it.
     pub fn answer(self, test: Test, operands: &[Operand]) -> Option<Cc> {
         let (Test::Compare(condition, ..), wanted @ Flags::Comparison(ty, value, limit)) =
@@ -44,9 +57,16 @@ impl Flags {
         else {
             return None;
         };
+        let (result, addends) = match self {
+            Flags::Result(ty, result) => (Some((ty, result)), None),
+            Flags::Sum(ty, sum, addends) => (Some((ty, sum)), Some(addends.map(Limit::Value))),
+            _ => (None, None),
+        };
         match condition {
             _ if self == wanted => Some(operators::integer_cc(condition)),
-            _ if self != Flags::Result(ty, value) || limit != Limit::Immediate(0) => None,
+            _ if result != Some((ty, value)) => None,
+            _ if test.is_in_carry() && addends?.contains(&limit) => Some(operators::integer_cc(condition)),
+            _ if limit != Limit::Immediate(0) => None,
             Condition::Eq | Condition::Ne => Some(operators::integer_cc(condition)),
             Condition::Lt(Sign::Signed) => Some(Cc::Sign),
             Condition::Ge(Sign::Signed) => Some(Cc::NoSign),

@@ -120,7 +120,7 @@ impl Emitter<'_> {
                 let (left, right, result) = (self.reg(), self.source(right), self.reg());
                 operators::binary(&mut self.asm, op, ty, result, left, right);
                 if operators::leaves_flags_of_result(op, result, left, right) {
-                    return self.flags = Flags::Result(ty, code.operands[inst.operands.end as usize - 1].value);
+                    return self.flags = Flags::after_arithmetic(inst.op, code.operands_of(id));
                 }
             }
             MachineOp::Lea(ty, address) => {

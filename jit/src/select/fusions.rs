@@ -8,15 +8,17 @@ use super::labels::Form;
 use crate::graph::{Field, NodeId, Op};
 use crate::machine::{Constraint, MachineOp, Role, Shape};
 use crate::operator::{BinaryOp, Sign};
-use crate::x64::Space;
+use crate::tuning::MAX_SEARCHED_USERS;
 use crate::x64::operators::{self, LowestBit};
+use crate::x64::{Reg, Space};
 
 impl Selector<'_> {
     pub(super) fn fuse_binary(&mut self, op: BinaryOp, [left, right]: [NodeId; 2]) -> bool {
         match op {
             BinaryOp::Add => self.add_flag(left, right, 1) || self.add_flag(right, left, 1) || self.add_by_address(),
             BinaryOp::Sub => self.add_flag(left, right, -1),
-            BinaryOp::Mul => self.multiply_by_address(),
+            BinaryOp::Mul => self.multiply_once([left, right]) || self.multiply_by_address(),
+            BinaryOp::MulHigh(_) => self.multiply_once([left, right]),
             BinaryOp::And if self.graph.constant(right).is_none() => self.mask(left, right) || self.mask(right, left),
             _ => false,
         }
@@ -38,6 +40,38 @@ impl Selector<'_> {
     fn load_address(&mut self, sum: Sum) -> bool {
         let address = self.sum(sum, Space::Host, Role::Use);
         self.emit_defining(MachineOp::Lea(self.graph.ty(self.node), address));
+        true
+    }
+
+    /// Both halves of a product come from one instruction, which goes where the first of them is.
+    fn multiply_once(&mut self, factors: [NodeId; 2]) -> bool {
+        let (graph, node) = (self.graph, self.node);
+        let is_high = |half: NodeId| matches!(graph.op(half), Op::Binary(BinaryOp::MulHigh(_)));
+        if let Some(later) = self.labels[node].other_half {
+            let [high, low] = if is_high(node) { [node, later] } else { [later, node] };
+            let Op::Binary(op) = graph.op(high) else { unreachable!("it is a product") };
+            self.input(factors[0], Constraint::Fixed(Reg::RAX));
+            self.input_as(factors[1], Role::LateUse, Constraint::RegOrSlot);
+            self.define(high, Constraint::Fixed(Reg::RDX));
+            self.define(low, Constraint::Fixed(Reg::RAX));
+            self.emit_clobbering(
+                MachineOp::Binary(op, graph.ty(node), Shape::Operand),
+                operators::binary_needs(op).clobbers,
+            );
+            return true;
+        }
+        let is_earlier_half = |&user: &NodeId| {
+            (if is_high(node) { graph.op(user) == Op::Binary(BinaryOp::Mul) } else { is_high(user) })
+                && graph.inputs(user) == factors
+                && self.schedule.block_of[user] == Some(self.block)
+                && self.labels[user].rank < self.labels[node].rank
+                && self.labels[user].other_half.is_none()
+        };
+        let Some(earlier) = graph.value_users(factors[0]).take(MAX_SEARCHED_USERS).find(is_earlier_half) else {
+            return false;
+        };
+        self.labels[earlier].other_half = Some(node);
+        self.value(earlier);
         true
     }
 

@@ -78,6 +78,10 @@ pub struct Label {
     pub epoch: u32,
     /// Whether it is a load that has become part of its user.
     pub is_folded: bool,
+    /// Where it comes in the schedule.
+    pub rank: u32,
+    /// For one half of a product: the other, if that comes later and has left its work to this one.
+    pub other_half: Option<NodeId>,
 }
 
 impl Label {
@@ -89,9 +93,9 @@ impl Label {
 pub fn label_nodes(graph: &Graph, schedule: &Schedule) -> IdVec<NodeId, Label> {
     let mut labels: IdVec<NodeId, Label> = IdVec::filled(Label::default(), graph.len());
     let mut epoch = 0;
-    for &node in schedule.cfg.blocks.ids().flat_map(|block| &schedule.nodes[block]) {
+    for (&node, rank) in schedule.cfg.blocks.ids().flat_map(|block| &schedule.nodes[block]).zip(0..) {
         let op = graph.op(node);
-        (labels[node].form, labels[node].epoch) = (Form::of(graph, node), epoch);
+        (labels[node].form, labels[node].epoch, labels[node].rank) = (Form::of(graph, node), epoch, rank);
         epoch += u32::from(op.is_control() && !matches!(op, Op::Load(_)));
         for (position, &input) in
             graph.inputs(node).iter().enumerate().filter(|&(position, _)| !op.takes_control_at(position))

@@ -14,14 +14,15 @@ impl Decoder<'_> {
         locals
     }
 
-    /// Adds or subtracts the low halves, then the high halves and the carry.
+    /// The low halves go last, so that their carry is still in the flags when it is needed.
     pub(super) fn add_wide(&mut self, op: BinaryOp) {
-        let ([a_low, a_high, b_low, b_high], low) = (self.name_operands(), self.scratch_local(I64, 4));
-        let [lesser, greater] = if op == BinaryOp::Add { [low, b_low] } else { [a_low, b_low] };
+        let [a_low, a_high, b_low, b_high] = self.name_operands();
+        let [low, high] = [4, 5].map(|number| self.scratch_local(I64, number));
+        let lesser = if op == BinaryOp::Add { low } else { a_low };
         let halves: [&[Instr]; _] = [
+            &[LocalGet(a_high), LocalGet(b_high), Binary(op, I64), LocalSet(high)],
             &[LocalGet(a_low), LocalGet(b_low), Binary(op, I64), LocalTee(low)],
-            &[LocalGet(a_high), LocalGet(b_high), Binary(op, I64)],
-            &[LocalGet(lesser), LocalGet(greater), Compare(Condition::Lt(Sign::Unsigned), I64)],
+            &[LocalGet(high), LocalGet(lesser), LocalGet(b_low), Compare(Condition::Lt(Sign::Unsigned), I64)],
             &[Instr::Unary(Unary::ZERO_EXTEND), Binary(op, I64)],
         ];
         halves.into_iter().flatten().for_each(|&instr| self.push_instr(instr));
