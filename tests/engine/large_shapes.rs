@@ -40,6 +40,19 @@ fn table_arms_that_fall_through() {
 }
 
 #[test]
+fn nested_tries_that_each_clean_up() {
+    let opening = |n: usize| {
+        format!(
+            "block (result exnref) try_table (catch_all_ref 0) (call $check (i32.sub (local.get $x) (i32.const {n})))"
+        )
+    };
+    let closing = format!("end (return (i32.const -1)) end {ADD_ONE} throw_ref ").repeat(COUNT);
+    let body = format!("block try_table (catch_all 0) {} {closing} end end", each(0..COUNT, opening));
+    let check = "(tag) (func $check (param i32) (if (i32.eqz (local.get 0)) (then (throw 0))))";
+    check_alone(&(function(&body) + check), steps! { run(-1) => [-1]; run(LAST) => [LAST + 1]; run(7) => [8]; });
+}
+
+#[test]
 fn a_long_chain_of_values() {
     let body = "(local.set $sum (i32.add (i32.rotl (local.get $sum) (local.get $x)) (local.get $x)))".repeat(4 * COUNT);
     let expected = (0..4 * COUNT).fold(0i32, |sum, _| sum.rotate_left(5).wrapping_add(5));
