@@ -103,7 +103,7 @@ fn finish(text: &str, fuel_global: u32) -> String {
 fn calls(wasm: &[u8], rng: &mut Rng) -> Vec<Call> {
     let types = Validator::new_with_features(WasmFeatures::all()).validate_all(wasm).unwrap();
     let function = |(name, entity)| match entity {
-        EntityType::Func(id) => Some((name, types[id].unwrap_func())),
+        EntityType::FuncExact(id) => Some((name, types[id].unwrap_func())),
         _ => None,
     };
     let mut functions: Vec<(&str, _)> = types.as_ref().core_exports().unwrap().filter_map(function).collect();
