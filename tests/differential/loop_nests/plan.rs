@@ -60,7 +60,7 @@ impl Plan {
         let suits_legacy = has_exceptions && rng.u8(..3) == 0;
         let mut plan = Plan {
             has_vectors,
-            has_relaxed_vectors: has_vectors && rng.u8(..6) == 0,
+            has_relaxed_vectors: has_vectors && rng.u8(..4) == 0,
             has_tail_calls: rng.bool(),
             has_wide_arithmetic: rng.u8(..3) == 0,
             memories,

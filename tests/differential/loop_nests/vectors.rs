@@ -19,6 +19,7 @@ impl Function<'_> {
                 let count = if self.one_in(3) { self.expression(I32, depth) } else { self.lane_shift(shape) };
                 format!("({shape}.{name} {} {count})", self.expression(V128, depth))
             }
+            6..10 if self.plan.has_relaxed_vectors => canonical(self.loose_operation(Operator::is_relaxed, depth)),
             _ => self.vector_operation(V128, depth),
         }
     }
@@ -35,8 +36,7 @@ impl Function<'_> {
         let may_name_lane = self.one_in(3) || ![I32, V128].contains(&result);
         let is_wanted =
             |operator: &Operator| operator.result == result && (may_name_lane || !operator.name.contains(' '));
-        let (code, shape) = self.loose_operation(is_wanted, depth);
-        shape.map_or(code.clone(), |shape| shape.canonical(&code))
+        canonical(self.loose_operation(is_wanted, depth))
     }
 
     /// Returns the code, and the shape in which its result may hold any NaN.
@@ -66,20 +66,18 @@ impl Function<'_> {
     }
 
     fn shuffle(&mut self, depth: u32) -> String {
-        let mut operands = match self.rng.u8(..6) {
-            0 => [(); 2].map(|()| self.expression(V128, 0)),
-            1 | 2 => [
-                format!("(local.tee $scratch_v128 {})", self.expression(V128, depth)),
-                "(local.get $scratch_v128)".into(),
-            ],
-            3 => [self.expression(V128, depth), constant(Value::V128(0))],
-            _ => [(); 2].map(|()| self.expression(V128, depth)),
-        };
-        if operands[1].starts_with("(v128.const") && self.rng.bool() {
-            operands.reverse();
+        let mut first = self.expression(V128, depth);
+        let mut second = self.expression(V128, depth);
+        match self.rng.u8(..8) {
+            0..3 => {
+                (first, second) = (format!("(local.tee $scratch_v128 {first})"), "(local.get $scratch_v128)".into())
+            }
+            3 => first = constant(Value::V128(0)),
+            4 => second = constant(Value::V128(0)),
+            _ => {}
         }
         let indices: String = self.shuffle_indices().iter().map(|index| format!("{index} ")).collect();
-        format!("(i8x16.shuffle {indices}{})", operands.join(" "))
+        format!("(i8x16.shuffle {indices}{first} {second})")
     }
 
     /// Mostly a pattern that a machine has an instruction for, at times with one byte out of place.
@@ -128,4 +126,8 @@ impl Function<'_> {
         };
         format!("(i8x16.swizzle {} {indices})", self.expression(V128, depth))
     }
+}
+
+fn canonical((code, loose_shape): (String, Option<Shape>)) -> String {
+    loose_shape.map(|shape| shape.canonical(&code)).unwrap_or(code)
 }
