@@ -40,7 +40,7 @@ impl Function<'_> {
         Place { memory: self.any_memory(), base: base.to_owned(), offset, ty, narrow_bits: self.narrow_width(ty) }
     }
 
-    /// The same place again, or one that abuts it, overlaps it by a byte, or is only nearby. A few are in other memories.
+    /// The same place, or one that abuts it, overlaps it by a byte, or is nearby. Some are in another memory.
     fn neighbour(&mut self, place: &Place) -> Place {
         let memory = if self.one_in(4) { self.any_memory() } else { place.memory };
         let other = Place { memory, ..self.place(&place.base) };

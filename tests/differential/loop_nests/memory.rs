@@ -56,6 +56,10 @@ impl Function<'_> {
         let value = match self.rng.u8(..6) {
             0 => self.constant(ty),
             1 => self.load(ty, 0),
+            2 | 3 if ty != V128 && self.plan.has_vectors => {
+                let vector = self.expression(V128, 1);
+                self.extraction(ty, &vector)
+            }
             _ => ty.canonical(&self.expression(ty, 2)),
         };
         format!("({ty}.store{suffix} {} {value})\n", self.address(narrow_bits.unwrap_or(ty.bits()), 1))

@@ -25,6 +25,7 @@ mod machines;
 mod memory;
 mod pattern;
 mod plan;
+mod shuffles;
 mod statement;
 mod throws;
 mod tries;

@@ -90,7 +90,7 @@ impl Function<'_> {
         value + "\n" + &self.consume(&[ty])
     }
 
-    /// Pops values into variables. An integer or a vector is mostly mixed in, since plain assignments soon leave only 0 and 1.
+    /// Pops values into variables. All but floats are mostly mixed in, since plain assignments soon leave only 0 and 1.
     pub fn consume(&mut self, types: &[Type]) -> String {
         let mut code = String::new();
         for &ty in types.iter().rev() {

@@ -3,7 +3,7 @@
 //! | word | meaning |
 //! |---|---|
 //! | `x`, `y`, `z` | vectors, each evaluated once |
-//! | `mask` | a comparison's result, in any shape |
+//! | `mask` | a comparison's result in any shape, or something made of such results |
 //! | `n`, `k` | an `i32`, and a constant count of a lane shift |
 //! | a number | a constant with that in each lane |
 //! | `_.name` | an operator in the idiom's own integer shape, or now and then in another |
@@ -45,6 +45,14 @@ const VECTORS: &[&str] = &[
     "(i32x4.add (i32x4.dot_i16x8_s x y) z)",
     "(i64x2.mul (v128.and x 4294967295) y)",
     "(f32x4.convert_i32x4_u (_.shr_u x k))",
+    "(f64x2.convert_low_i32x4_u (v128.and x 127))",
+    "(i32x4.extend_high_i16x8_s (_.shr_u x k))",
+    "(i32x4.extend_low_i16x8_s (i16x8.extend_low_i8x16_s x))",
+    "(i64x2.extend_low_i32x4_s (i32x4.extend_low_i16x8_s x))",
+    "(i32x4.mul (i32x4.extend_high_i16x8_s x) (i32x4.extend_low_i16x8_s y))",
+    "(i32x4.mul (i32x4.extend_low_i16x8_s x) (i32x4.extend_low_i16x8_u y))",
+    "(v128.bitselect 0 y mask)",
+    "(v128.andnot x mask)",
 ];
 
 const TESTS: &[&str] = &[
@@ -65,10 +73,14 @@ const TESTS: &[&str] = &[
 
 impl Function<'_> {
     pub fn vector_idiom(&mut self) -> String {
-        self.expand(VECTORS, "v128")
+        if self.rng.bool() { self.byte_moves() } else { self.expand(VECTORS, "v128") }
     }
 
     pub fn vector_test(&mut self) -> String {
+        if self.one_in(5) {
+            let vector = self.byte_moves();
+            return self.extraction(I32, &vector);
+        }
         self.expand(TESTS, "i32")
     }
 
@@ -81,7 +93,7 @@ impl Function<'_> {
             let shape = if self.one_in(6) { self.pick(&Shape::INTEGERS) } else { own_shape };
             code += &match (word, word.parse()) {
                 ("x" | "y" | "z", _) => operands[usize::from(word.as_bytes()[0] - b'x')].clone(),
-                ("mask", _) => self.mask(&operands),
+                ("mask", _) => self.mask(&operands, 2),
                 ("n", _) => self.operand(I32),
                 ("k", _) => self.lane_shift(shape),
                 ("(_.splat", _) if shape == I64X2 => "(i32x4.splat".to_owned(),
@@ -94,10 +106,19 @@ impl Function<'_> {
         format!("(block (result {result}) {code})")
     }
 
-    fn mask(&mut self, operands: &[String]) -> String {
+    fn mask(&mut self, operands: &[String], depth: u32) -> String {
+        if depth > 0 && self.one_in(3) {
+            let [x, y] = [(); 2].map(|()| self.mask(operands, depth - 1));
+            return match self.rng.u8(..5) {
+                0 | 1 => format!("(v128.not {x})"),
+                2 => self.shuffle(&x, &y),
+                _ => format!("({} {x} {y})", self.pick(&["v128.and", "v128.or", "v128.xor", "i8x16.narrow_i16x8_s"])),
+            };
+        }
         let shape = self.pick(&Shape::ALL);
         let name = self.pick(comparisons(shape.scalar));
         let name = if shape == I64X2 { &name.replace("_u", "_s") } else { name };
-        format!("({shape}.{name} {} {})", self.pick(operands), self.pick(operands))
+        let other = if self.one_in(3) { constant(shape.random(self.rng)) } else { self.pick(operands) };
+        format!("({shape}.{name} {} {other})", self.pick(operands))
     }
 }
