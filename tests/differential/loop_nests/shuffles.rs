@@ -96,36 +96,15 @@ impl Function<'_> {
             5 => 2 * lane + side,
             6 => lane + self.rng.usize(..2) * lanes,
             7 if lane != k => lane,
-            8 => {
-                if lane / half == side {
-                    side * half + self.rng.usize(..half)
-                } else {
-                    lane
-                }
-            }
+            8 if lane / half == side => side * half + self.rng.usize(..half),
+            8 => lane,
             9 => lane / half * lanes + self.rng.usize(..lanes),
             10 => self.rng.usize(..lanes),
-            11 => {
-                if lane % group == 0 {
-                    lane / group
-                } else {
-                    lanes
-                }
-            }
-            12 => {
-                if lane % group + k % group < group {
-                    lane + k % group
-                } else {
-                    lanes
-                }
-            }
-            13 => {
-                if lane % group >= k % group {
-                    lane - k % group
-                } else {
-                    lanes
-                }
-            }
+            // An extension and two shifts, which fill up from the second operand.
+            11 if lane.is_multiple_of(group) => lane / group,
+            12 if lane % group + k % group < group => lane + k % group,
+            13 if lane % group >= k % group => lane - k % group,
+            11..14 => lanes,
             _ => self.rng.usize(..2 * lanes),
         };
         let sources: Vec<usize> = (0..lanes).map(source_of).collect();
