@@ -170,8 +170,10 @@ fn count(fixture: &Fixture, text: &str) -> usize {
 
 #[test]
 fn a_64_bit_index_is_checked_once_or_not_at_all() {
-    let checks = |body: &str| Fixture::short(body).simplified().graph.named("Check").len();
+    let checks = |body: &str| count(&Fixture::short(body), "ud2");
     assert_eq!(checks("m i32.load $wide offset=4 m i32.load $wide offset=8 call $callee add m i32.load $wide add"), 1);
+    let neighbours = |step: i64| checks(&format!("m i32.load $wide m #{step}L i64.add i32.load $wide add"));
+    assert_eq!([8, u32::MAX.into(), 1 << 32, -8].map(neighbours), [1, 1, 2, 2]);
     assert_eq!(checks("m i32.load $wide n i32.load $wide add"), 2);
     assert_eq!(checks("a i64.extend_i32_u #3L i64.shl i32.load $wide"), 0);
     assert_eq!(checks("a i64.extend_i32_u #5L i64.shl i32.load $wide"), 1);
@@ -191,13 +193,21 @@ fn a_throw_that_an_inlined_call_makes_is_a_jump() {
         "try_table (catch $tag 0) a call $raise end #7",
     );
     let graph = fixture.simplified().graph;
-    assert_eq!((graph.named("Call(Builtin(NewException))").len(), graph.named("Call").len()), (1, 1));
+    assert_eq!((graph.named("Call(Builtin(NewException)").len(), graph.named("Call").len()), (1, 1));
+    assert_eq!(graph.result(), "a");
 }
 
 #[test]
-fn a_tail_call_is_a_jump_and_a_128_bit_sum_uses_the_carry() {
+fn a_tail_call_is_a_jump() {
     let tail = Fixture::short("a return_call $callee");
     assert_eq!((count(&tail, "jmp"), count(&tail, "call"), count(&tail, "ret")), (1, 0, 0));
-    let sum = Fixture::short("m n n m i64.add128 i64.xor");
-    assert_eq!((count(&sum, "adc"), count(&sum, "set")), (1, 0));
+}
+
+#[test]
+fn wide_arithmetic_takes_one_multiplication_and_the_carry_as_it_is() {
+    let sum = Fixture::short("m n a i64.load a i64.load offset=8 i64.add128 i64.xor");
+    assert_eq!((count(&sum, "adc"), count(&sum, "cmp")), (1, 0));
+    for sign in ["s", "u"] {
+        assert_eq!(count(&Fixture::short(&format!("m n i64.mul_wide_{sign} i64.xor")), "mul"), 1);
+    }
 }
