@@ -7,15 +7,11 @@ use std::sync::Arc;
 
 pub(crate) use host::HostFunc;
 pub use host::{Caller, HostResult, IntoFunc};
-use smallvec::SmallVec;
 pub use typed::{TypedFunc, WasmType, WasmTypes};
 
-use crate::runtime::activation;
+use crate::runtime::activation::{self, Values};
 use crate::store::{FuncPointer, StoreCore, StoreId, StoreInner, owning};
 use crate::{AsContext, AsContextMut, Error, FuncType, Result, Val};
-
-/// Holds a call's arguments and then its results.
-type Values = SmallVec<[u128; 12]>;
 
 /// A function in a store, of an instance or of the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

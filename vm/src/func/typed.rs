@@ -2,7 +2,8 @@
 
 use std::marker::PhantomData;
 
-use super::{Func, Values};
+use super::Func;
+use crate::runtime::activation::Values;
 use crate::{AsContextMut, Error, FuncType, Result, ValType};
 
 /// No other crate can implement these, because a wrong implementation could forge a reference.
@@ -121,7 +122,8 @@ impl<P: WasmTypes, R: WasmTypes> TypedFunc<P, R> {
     pub fn call(&self, mut store: impl AsContextMut, params: P) -> Result<R> {
         let store = store.as_context_mut().0;
         store.core.check(self.function.store)?;
-        let mut values = Values::from_elem(0, P::TYPES.len());
+        let mut values = Values::new();
+        values.resize(P::TYPES.len(), 0);
         params.write(&mut values);
         // SAFETY: the store has just been checked, and the types were when this was made.
         unsafe { self.function.call_unchecked(store, &mut values) }?;

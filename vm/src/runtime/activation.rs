@@ -11,12 +11,16 @@ use skerry_jit::abi::context::FuncRef;
 use skerry_jit::abi::convention::{Convention, Passing};
 use skerry_jit::abi::frame::SavedRegisters;
 use skerry_jit::operator::Type;
+use smallvec::SmallVec;
 
 use super::frame::GuestFrame;
 use super::stack::GuestStack;
 use super::words;
 use crate::store::StoreCore;
 use crate::{Error, Result, Trap, x64};
+
+/// Holds a call's arguments and then its results.
+pub type Values = SmallVec<[u128; 12]>;
 
 /// A trap that the fault handler caught, with the registers that locate it.
 #[derive(Clone, Copy)]
@@ -123,7 +127,9 @@ impl CallValues<'_> {
     /// `passing` must be within the transfer area, if it is on the stack.
     pub unsafe fn read(&self, ty: Type, passing: Passing) -> u128 {
         match passing {
-            Passing::Reg(reg) => words::trimmed(ty, self.registers.get(reg)),
+            Passing::Reg(reg) if ty.is_vector() => self.registers.get(reg),
+            // Above a narrower value there may be anything.
+            Passing::Reg(reg) => (self.registers.get(reg) as u64 & ty.mask()).into(),
             // SAFETY: the caller vouches for the place.
             Passing::Stack(word) => unsafe { words::read(ty, self.transfer.add(word as usize)) },
         }

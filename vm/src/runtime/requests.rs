@@ -5,9 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use skerry_jit::abi::context::{Context, FuncRef};
 use skerry_jit::abi::frame::SavedRegisters;
 use skerry_jit::operator::Builtin;
-use smallvec::{SmallVec, smallvec};
 
-use super::activation::{Activation, CallValues, Failure};
+use super::activation::{Activation, CallValues, Failure, Values};
 use super::backtrace::Site;
 use super::exceptions::{self, Record};
 use super::frame::GuestFrame;
@@ -168,8 +167,9 @@ unsafe fn call_host(store: *mut StoreCore, caller: usize, function: &FuncRef, mu
     unsafe {
         let signature = std::ptr::from_ref((&*store).host_function_types[function.index as usize].signature());
         let convention = (*signature).convention();
-        let mut values: SmallVec<[u128; 12]> = smallvec![0; convention.params.len().max(convention.results.len())];
-        convention.params().zip(&mut values).for_each(|((ty, passing), value)| *value = call.read(ty, passing));
+        let mut values = Values::new();
+        convention.params().for_each(|(ty, passing)| values.push(call.read(ty, passing)));
+        (values.len()..convention.results.len()).for_each(|_| values.push(0));
         ((*store).call_host)(store, function.index, Some(caller), &mut values)?;
         convention.results().zip(&values).for_each(|((ty, passing), &value)| call.write(ty, passing, value));
         Ok(())

@@ -31,16 +31,11 @@ impl Drop for Words {
     }
 }
 
-/// The `ty` in a register or a slot, without whatever is above it there.
-pub fn trimmed(ty: Type, bits: u128) -> u128 {
-    bits & u128::MAX >> (u128::BITS - ty.bits())
-}
-
 /// # Safety
 /// `from` must point to as many words as a `ty` takes.
 pub unsafe fn read(ty: Type, from: *const u64) -> u128 {
     // SAFETY: the caller vouches for the words.
-    unsafe { if ty.is_vector() { from.cast::<u128>().read_unaligned() } else { trimmed(ty, from.read().into()) } }
+    unsafe { if ty.is_vector() { from.cast::<u128>().read_unaligned() } else { (from.read() & ty.mask()).into() } }
 }
 
 /// # Safety
