@@ -246,6 +246,6 @@ fn an_exception_that_the_host_holds_survives() {
         let Val::ExnRef(Some(held)) = held[0] else { panic!("{held:?}") };
         let exception = held.get(&store).unwrap();
         assert_eq!(ExnRef::new(&mut store, &exception).unwrap().get(&store).unwrap().payload(), [Val::I32(6)]);
-        assert!(held.get(&Store::new(engine, ())).is_err());
+        assert!(held.get(Store::new(engine, ())).is_err());
     });
 }
