@@ -214,7 +214,7 @@ fn expression(random: &mut Rng, depth: u32) -> String {
     let suffix = if matches!(shape, "i8x16" | "i16x8") { format!("_{sign}") } else { String::new() };
     let lane = format!("({shape}.extract_lane{suffix} {} {x})", any("0 1"));
     let (swizzle, index) = (any("swizzle relaxed_swizzle"), any("0 1"));
-    match random.usize(..17) {
+    match random.usize(..22) {
         0 | 1 => format!("(i8x16.shuffle {} {x} {y})", numbers(mask(random))),
         2 => format!(
             "(i8x16.{swizzle} {x} {})",
@@ -232,6 +232,11 @@ fn expression(random: &mut Rng, depth: u32) -> String {
         13 => format!("(v128.bitselect {y} {z} {x})"),
         14 => format!("(select {y} {z} ({test} {x}))"),
         15 => format!("(f32x4.convert_i32x4_u {x})"),
+        16 => format!("(i8x16.swizzle {y} {x})"),
+        17 => format!("(i16x8.q15mulr_sat_s {y} {x})"),
+        18 => format!("(v128.and {x} {})", constant([random.usize(..256) >> random.usize(..5); 16])),
+        19 => format!("(i8x16.min_u {x} {y})"),
+        20 => format!("(i16x8.sub_sat_u {x} {y})"),
         _ => format!("(v128.or (i32x4.shl {x} (i32.const {count})) (i32x4.shr_u {x} (i32.const -{count})))"),
     }
 }
@@ -239,7 +244,7 @@ fn expression(random: &mut Rng, depth: u32) -> String {
 #[test]
 fn trees_of_moves_and_masks() {
     let mut random = Rng::with_seed(3);
-    agree((0..2000).map(|case| expression(&mut random, 2 + case % 2)));
+    agree((0..3000).map(|case| expression(&mut random, 2 + case % 2)));
 }
 
 /// However it is fused, an access works on the last bytes of the memory, and traps one byte further on.

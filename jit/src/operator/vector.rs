@@ -54,6 +54,11 @@ impl Lane {
         1 << (self.bits() - 1)
     }
 
+    /// The top bit of every lane of 128 bits.
+    pub fn sign_bits(self) -> u128 {
+        self.splat(self.sign_bit())
+    }
+
     /// The 128 bits that have the low part of `bits` in every lane.
     pub fn splat(self, bits: u64) -> u128 {
         u128::MAX / u128::from(self.mask()) * u128::from(bits & self.mask())

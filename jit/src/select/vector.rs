@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Selector;
 use crate::graph::{Field, NodeId};
-use crate::machine::{Constraint, MachineOp, Role, Shape};
+use crate::machine::{Constant, Constraint, MachineOp, Role, Shape};
 use crate::operator::{Type, VectorKind, VectorOp, VectorWidth};
 use crate::x64::operators::{self, Permutation};
 
@@ -81,16 +81,25 @@ impl Selector<'_> {
     }
 
     /// Adds the operands for `inputs`. At most one is in memory: a load if there is one, or else whichever may spill.
+    ///
+    /// A constant is worth a register only in a loop.
     fn vector_inputs(&mut self, code: VectorCode, inputs: &[NodeId]) -> Option<(u8, Shape)> {
         let load = self.folded_load(code, inputs);
         let spillable = (0..inputs.len()).rfind(|&position| load.is_none() && code.bytes_in_memory(position).is_some());
         let is_shift =
             matches!(code, VectorCode::Operator(VectorOp { kind: VectorKind::Shl | VectorKind::Shr(_), .. }, _));
+        let is_in_loop = self.schedule.cfg.blocks[self.block].colder_dominator.is_some();
         let mut folded = None;
         for (position, &input) in inputs.iter().enumerate() {
             let shape = match (load, self.immediate(input)) {
                 (Some((at, load, field)), _) if at == position => Shape::Memory(self.fold_load(load, field, Role::Use)),
                 (_, Some(count)) if is_shift => Shape::Immediate(count),
+                _ if let Some(constant @ Constant::Vector(_)) = self.constant(input)
+                    && spillable == Some(position)
+                    && !is_in_loop =>
+                {
+                    Shape::Pooled(constant)
+                }
                 _ => {
                     self.input(
                         input,

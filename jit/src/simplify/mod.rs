@@ -34,6 +34,7 @@ mod split;
 #[cfg(test)]
 pub mod tests;
 mod vector;
+mod vector_bits;
 mod vector_bytes;
 mod vector_masks;
 mod worklist;

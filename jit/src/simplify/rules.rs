@@ -5,7 +5,7 @@
 
 use super::{
     Simplifier, arithmetic, bits, choice, comparison, control, diamond, division, float, memory, phi, split, vector,
-    vector_bytes, vector_masks,
+    vector_bits, vector_bytes, vector_masks,
 };
 use crate::graph::{NodeId, Op};
 use crate::operator::BinaryOp::*;
@@ -88,10 +88,15 @@ fn on_vectors(kind: VectorKind) -> &'static [Rule] {
         ($($rest:tt)*) => { rules![vector_bytes::simplify_shuffle, vector_bytes::compose_shuffles, $($rest)*] };
     }
     match kind {
-        Shuffle | Swizzle | RelaxedSwizzle | Shl | Shr(_) => moving_bytes![],
-        And => moving_bytes![vector::vector_constant_to_right, vector_masks::absorb_inversion],
+        Shuffle | RelaxedSwizzle | Shl | Shr(_) => moving_bytes![],
+        Swizzle => moving_bytes![vector_bits::skip_impossible_case],
+        And => moving_bytes![
+            vector::vector_constant_to_right,
+            vector_bits::drop_vector_mask,
+            vector_masks::absorb_inversion
+        ],
         Or => moving_bytes![vector::vector_constant_to_right],
-        Extend(..) => moving_bytes![vector::choose_cheaper_sign, vector::merge_extensions],
+        Extend(..) => moving_bytes![vector_bits::skip_impossible_case, vector::merge_extensions],
         Splat | Replace(_) | ZeroFill => moving_bytes![vector::fold_lanes],
         Extract(..) => rules![vector::fold_lanes, vector::extract_scalar, vector_bytes::extract_before_shuffle],
         Not => rules![vector_masks::invert_mask, vector_masks::step_past_limit],
@@ -99,7 +104,8 @@ fn on_vectors(kind: VectorKind) -> &'static [Rule] {
         Bitselect => rules![vector_masks::absorb_inversion, vector_masks::select_whole_lanes],
         Compare(_) => rules![vector::vector_constant_to_right, vector_masks::expose_negation],
         AnyTrue | AllTrue => rules![vector_masks::test_by_bitmask],
-        Convert(_) => rules![vector::choose_cheaper_sign],
+        Convert(_) => rules![vector_bits::skip_impossible_case],
+        FractionMul => rules![vector::vector_constant_to_right, vector_bits::skip_impossible_case],
         ExtendMul(..) => rules![vector::split_widening_product],
         Mul => rules![vector::vector_constant_to_right, vector::multiply_by_dot],
         _ => rules![vector::vector_constant_to_right],
@@ -154,7 +160,7 @@ pub fn branches(op: Op) -> &'static [Rule] {
 pub fn strength_reduction(op: Op) -> &'static [Rule] {
     match op {
         Op::Binary(Mul) => rules![arithmetic::multiply_by_shifting],
-        Op::Vector(_) => rules![vector_bytes::split_shuffle, vector::prepare_shift_count],
+        Op::Vector(_) => rules![vector_bytes::split_shuffle, vector::prepare_shift_count, vector::prepare_indexes],
         Op::Store(_) => rules![vector::store_lane_as_float],
         _ => &[],
     }

@@ -1,7 +1,6 @@
 //! Rules for arithmetic on vectors, and for lanes that come from scalars.
 
 use super::Simplifier;
-use super::vector_bytes::input_bytes;
 use crate::graph::{Graph, NodeId, Op};
 use crate::operator::Lane::{F32, F64, I8, I16, I32, I64};
 use crate::operator::Sign::{Signed, Unsigned};
@@ -81,32 +80,6 @@ fn extended(s: &mut Simplifier, extraction: NodeId, scalar: NodeId) -> Option<No
     })
 }
 
-/// Whether the top bit of each `lane` of `node` is known to be clear.
-fn is_never_negative(graph: &Graph, node: NodeId, lane: Lane) -> bool {
-    let size = usize::from(lane.bytes());
-    match graph.vector_op(node) {
-        Some((VectorOp { kind: And, .. }, &[_, mask])) if let Some(mask) = graph.vector_constant(mask) => {
-            mask & lane.splat(lane.sign_bit()) == 0
-        }
-        Some((op, &[_, count])) if op == Shr(Unsigned).on(lane) => {
-            graph.constant(count).is_some_and(|count| count % u64::from(lane.bits()) != 0)
-        }
-        _ => input_bytes(graph, node).chunks(size).all(|bytes| bytes[size - 1].is_none()),
-    }
-}
-
-/// `convert_u(x)` → `convert_s(x)`, which is one instruction, and `extend_s(x)` → `extend_u(x)`, which composes with
-/// shuffles, when `x` is never negative.
-pub fn choose_cheaper_sign(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
-    let (VectorOp { kind, lane }, &[x]) = s.graph.vector_op(node)? else { return None };
-    let (cheaper, from) = match kind {
-        Convert(Unsigned) => (Convert(Signed), I32),
-        Extend(half, Signed) => (Extend(half, Unsigned), lane.halved()),
-        _ => return None,
-    };
-    is_never_negative(&s.graph, x, from).then(|| s.vector(cheaper.on(lane), &[x]))
-}
-
 /// `extend_low_s(extend_low_s(x))` → `extend_twice(x)`
 pub fn merge_extensions(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
     const EXTEND: VectorKind = Extend(Half::Low, Signed);
@@ -152,6 +125,13 @@ pub fn prepare_shift_count(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
     let count = s.binary_with(BinaryOp::And, count, u64::from(lane.bits() - 1));
     let count = s.vector(ZeroFill.on(I32), &[count]);
     Some(s.vector(by_vector.on(lane), &[x, count]))
+}
+
+/// `swizzle(x, i)` → `relaxed_swizzle(x, add_sat_u(i, 0x70))`, so that lookups by the same indexes share that sum.
+pub fn prepare_indexes(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
+    let [x, indexes] = s.graph.vector(node, Swizzle)?;
+    let indexes = s.vector_with(AddSat(Unsigned).on(I8), indexes, I8.splat(0x70));
+    Some(s.vector(RelaxedSwizzle.on(I8), &[x, indexes]))
 }
 
 /// `store(extract(v))` → `store(reinterpret(extract(v)))` with a float lane, which need not leave its register file.

@@ -69,7 +69,7 @@ fn check_form(form: Form, row: &str) {
 fn check_widths(form: Form, mnemonics: &[(Width, &str)], operands: &str) {
     let row = format!("{mnemonics:?} {operands}");
     let kind = |letter: char| operands.chars().find(|kind| kind.eq_ignore_ascii_case(&letter));
-    let only_memory = [forms::LEA, forms::VMOV, forms::VSTORE].contains(&form);
+    let only_memory = [forms::LEA, forms::VMOV, forms::VSTORE].contains(&form) || operands.contains('@');
     let in_registers = (0..16).map(|number| Source::Reg(register(kind('m').unwrap(), number))).filter(|_| !only_memory);
     let in_memory = addresses().map(Source::Mem).filter(|_| !operands.contains('!'));
     for (number, rm) in in_registers.chain(in_memory).enumerate() {

@@ -72,9 +72,17 @@ fn a_short_load_is_folded_into_what_reads_just_its_bytes() {
     emits("a v128.load64_zero ;", "1 vmovq gs:");
     emits("a v128.load32_zero i16x8.extend_low_i8x16_u i32x4.extend_low_i16x8_u ;", "1 vpmovzxbd gs:; 0 vmovd");
     emits("b V v128.load16_lane 3 ;", "1 vpinsrw gs:");
+    emits("b V v128.load64_lane 1 ;", "1 vmovhps gs:");
     emits("a v128.load32_zero i16x8.extend_low_i8x16_u ;", "1 vmovd gs:; 0 vpmovzxbw gs:");
     emits("V i16x8.extend_low_i8x16_u ;", "1 vmovups gs:; 0 vpmovzxbw gs:");
     emits("a load8_u i16x8.splat ;", "1 movzx gs:; 0 vpbroadcastw gs:");
+}
+
+#[test]
+fn a_constant_takes_a_register_only_in_a_loop() {
+    let add = "a V #1 i32x4.splat i32x4.sub v128.store";
+    emits(&format!("{add} a"), "1 vpsubd [");
+    emits(&format!("loop {add} a #16 sub local.tee $a br_if 0 end a"), "0 vpsubd [");
 }
 
 #[test]

@@ -118,10 +118,23 @@ vector_cases! {
         rewrites "V p f32x4.replace_lane 2 f32x4.extract_lane 1" => "Extract(1, Unsigned).F32(V)";
         leaves "c i8x16.splat i32x4.extract_lane 3" => "Extract(3, Unsigned).I32(Splat.I8(c))";
     }
-    choose_cheaper_sign {
+    drop_vector_mask {
+        rewrites "V #4 i8x16.shr_u #15 i8x16.splat v128.and ;" => "ShrU.I8(V, 4)";
+        leaves "V #4 i16x8.shr_u #15 i8x16.splat v128.and ;" => "And.I8(ShrU.I16(V, 4), [0f])";
+    }
+    prepare_indexes in strength_reduction {
+        rewrites "V W i8x16.swizzle ;" => "RelaxedSwizzle.I8(V, AddSatU.I8(W, [70]))";
+        leaves "V W i8x16.relaxed_swizzle ;" => "RelaxedSwizzle.I8(V, W)";
+    }
+    skip_impossible_case {
+        rewrites "V W #4 i8x16.shr_u i8x16.swizzle ;" => "RelaxedSwizzle.I8(V, ShrU.I8(W, 4))";
+        rewrites "V W #9 i8x16.splat i8x16.min_u i8x16.swizzle ;" => "RelaxedSwizzle.I8(V, MinU.I8(W, [09]))";
+        rewrites "#0x4001 i16x8.splat V i16x8.q15mulr_sat_s ;" => "RelaxedFractionMul.I16(V, [4001])";
         rewrites "V #1 i32x4.shr_u f32x4.convert_i32x4_u ;" => "ConvertS.F32(ShrU.I32(V, 1))";
         rewrites "V #0x7f i8x16.splat v128.and i16x8.extend_low_i8x16_s ;" => "Extend(Low, Unsigned).I16(And.I8(V, [7f]))";
         rewrites "V i32x4.extend_low_i16x8_u f64x2.convert_low_i32x4_u ;" => "ConvertS.F64(Extend(Low, Unsigned).I32(V))";
+        leaves "V W #3 i8x16.shr_u i8x16.swizzle ;" => "Swizzle.I8(V, ShrU.I8(W, 3))";
+        leaves "V #0x8000 i16x8.splat i16x8.q15mulr_sat_s ;" => "FractionMul.I16(V, [8000])";
         leaves "V #32 i32x4.shr_s f32x4.convert_i32x4_u ;" => "ConvertU.F32(ShrS.I32(V, 32))";
         leaves "V #1 i64x2.shr_u f32x4.convert_i32x4_u ;" => "ConvertU.F32(ShrU.I64(V, 1))";
     }

@@ -21,7 +21,8 @@ const fn wide(form: Form) -> Form {
 
 /// Each group gives the operands, as for the scalar forms, of instructions that are named by their mnemonics.
 ///
-/// After the operands, `!` says that none may be in memory, and `x` that there is no form for 256 bits.
+/// After the operands, `!` says that none may be in memory, `@` that one must be, and `x` that there is no form for
+/// 256 bits.
 macro_rules! forms {
     ($($operands:literal: $($name:ident = $form:expr),+;)*) => {
         $($(pub const $name: Form = $form;)+)*
@@ -82,6 +83,7 @@ forms! {
     "RM": VPBROADCASTB = m38(0x78), VPBROADCASTW = m38(0x79), VPBROADCASTD = m38(0x58), VPBROADCASTQ = m38(0x59);
     "mR1x": VPEXTRB = m3a(0x14), VPEXTRW = m3a(0x15), VPEXTRD = m3a(0x16), VPEXTRQ = wide(m3a(0x16));
     "RVm1x": VPINSRB = m3a(0x20), VPINSRW = p66(0xc4), VPINSRD = m3a(0x22), VPINSRQ = wide(m3a(0x22));
+    "RVM@x": VMOVLPS = ps(0x12), VMOVHPS = ps(0x16);
     "RVM1x": VINSERTPS = m3a(0x21);
     "RVM": VPUNPCKLBW = p66(0x60), VPUNPCKLWD = p66(0x61), VPUNPCKLDQ = p66(0x62), VPUNPCKLQDQ = p66(0x6c);
     "RVM": VPUNPCKHBW = p66(0x68), VPUNPCKHWD = p66(0x69), VPUNPCKHDQ = p66(0x6a), VPUNPCKHQDQ = p66(0x6d);

@@ -11,7 +11,7 @@ use crate::x64::{Reg, Source};
 
 impl Emitter<'_> {
     pub fn change_sign(&mut self, kind: VectorKind, result: Reg, a: Reg) {
-        let signs = self.lane.splat(self.lane.sign_bit());
+        let signs = self.lane.sign_bits();
         let (form, mask) = if kind == Abs { (VAND, !signs) } else { (VXOR, signs) };
         self.binary(form, result, a, mask);
     }

@@ -80,7 +80,7 @@ impl Emitter<'_> {
     /// Only the square of -1 overflows, and nothing else gives -1.
     pub fn multiply_fractions(&mut self, result: Reg, a: Reg, b: Source) {
         self.binary(VPMULHRSW, result, a, b);
-        self.binary(VPCMPEQW, SCRATCH, result, Lane::I16.splat(0x8000));
+        self.binary(VPCMPEQW, SCRATCH, result, Lane::I16.sign_bits());
         self.binary(VPXOR, result, result, SCRATCH);
     }
 
@@ -134,7 +134,7 @@ impl Emitter<'_> {
             self.binary(VPAND, result, result, kept);
         }
         if self.lacks(kind) {
-            let sign = shifted(self, self.lane.splat(self.lane.sign_bit()));
+            let sign = shifted(self, self.lane.sign_bits());
             self.extend_sign(result, sign);
         }
     }

@@ -40,6 +40,9 @@ impl Emitter<'_> {
                 self.binary_with(VPBLENDD, result, a, scalar, self.sized([0b01, 0b11]))
             }
             (Lane::F64, _, Source::Reg(_)) => self.binary(VPUNPCKLQDQ, result, a, scalar),
+            (Lane::I64 | Lane::F64, _, Source::Mem(_)) => {
+                self.binary([VMOVLPS, VMOVHPS][usize::from(index)], result, a, scalar)
+            }
             (Lane::F32, ..) => self.binary_with(VINSERTPS, result, a, scalar, index << 4),
             _ => self.binary_with(self.sized([VPINSRB, VPINSRW, VPINSRD, VPINSRQ]), result, a, scalar, index),
         }
