@@ -214,7 +214,7 @@ fn expression(random: &mut Rng, depth: u32) -> String {
     let suffix = if matches!(shape, "i8x16" | "i16x8") { format!("_{sign}") } else { String::new() };
     let lane = format!("({shape}.extract_lane{suffix} {} {x})", any("0 1"));
     let (swizzle, index) = (any("swizzle relaxed_swizzle"), any("0 1"));
-    match random.usize(..22) {
+    match random.usize(..24) {
         0 | 1 => format!("(i8x16.shuffle {} {x} {y})", numbers(mask(random))),
         2 => format!(
             "(i8x16.{swizzle} {x} {})",
@@ -237,6 +237,10 @@ fn expression(random: &mut Rng, depth: u32) -> String {
         18 => format!("(v128.and {x} {})", constant([random.usize(..256) >> random.usize(..5); 16])),
         19 => format!("(i8x16.min_u {x} {y})"),
         20 => format!("(i16x8.sub_sat_u {x} {y})"),
+        21 => format!("({wide}.mul {x} {y})"),
+        22 => {
+            format!("({wide}.mul ({wide}.extend_{half}_{narrow}_{sign} {x}) ({wide}.shr_u {y} (i32.const -{count})))")
+        }
         _ => format!("(v128.or (i32x4.shl {x} (i32.const {count})) (i32x4.shr_u {x} (i32.const -{count})))"),
     }
 }

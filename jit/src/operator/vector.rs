@@ -100,6 +100,8 @@ pub enum VectorKind {
     Max(Sign),
     /// Unsigned, and rounding up.
     Average,
+    /// The product of the unsigned low halves of `I64` lanes. Only the optimizer makes it.
+    MulLow,
     Popcnt,
     /// The rounded product of fractions with 15 bits, saturating.
     FractionMul,
@@ -223,8 +225,8 @@ impl VectorOp {
     pub fn swapped(self) -> Option<VectorOp> {
         use VectorKind::*;
         match self.kind {
-            And | Or | Xor | Add | Mul | AddSat(_) | Min(_) | Max(_) | Average | FractionMul | RelaxedFractionMul
-            | MulAdd | NegMulAdd => Some(self),
+            And | Or | Xor | Add | Mul | MulLow | AddSat(_) | Min(_) | Max(_) | Average | FractionMul
+            | RelaxedFractionMul | MulAdd | NegMulAdd => Some(self),
             Dot if self.lane == Lane::I32 => Some(self),
             Compare(condition) => Some(Compare(condition.swapped()).on(self.lane)),
             _ => None,
@@ -239,7 +241,7 @@ impl VectorOp {
             Saturate(_) | DotAdd => 10,
             Mul if self.lane == Lane::I64 => 8,
             FMin | FMax | FractionMul | ExtendMul(..) | Convert(_) => 6,
-            Mul | MulAdd | NegMulAdd | RelaxedFractionMul | Dot | AddPairs(_) | Popcnt => 4,
+            Mul | MulLow | MulAdd | NegMulAdd | RelaxedFractionMul | Dot | AddPairs(_) | Popcnt => 4,
             Ceil | Floor | Trunc | Nearest | RelaxedTruncate | Resize => 4,
             Splat | ZeroFill | Extract(..) | Replace(_) | AnyTrue | AllTrue | Bitmask => 4,
             Add | Sub | Compare(_) if self.lane.is_float() => 3,

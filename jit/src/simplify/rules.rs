@@ -107,7 +107,7 @@ fn on_vectors(kind: VectorKind) -> &'static [Rule] {
         Convert(_) => rules![vector_bits::skip_impossible_case],
         FractionMul => rules![vector::vector_constant_to_right, vector_bits::skip_impossible_case],
         ExtendMul(..) => rules![vector::split_widening_product],
-        Mul => rules![vector::vector_constant_to_right, vector::multiply_by_dot],
+        Mul => rules![vector::vector_constant_to_right, vector::multiply_by_dot, vector_bits::multiply_small_lanes],
         _ => rules![vector::vector_constant_to_right],
     }
 }

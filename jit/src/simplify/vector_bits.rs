@@ -5,10 +5,10 @@ use smallvec::SmallVec;
 use super::Simplifier;
 use super::vector_bytes::input_bytes;
 use crate::graph::{Graph, NodeId};
-use crate::operator::Lane::{I8, I16, I32};
+use crate::operator::Lane::{I8, I16, I32, I64};
 use crate::operator::Sign::{Signed, Unsigned};
 use crate::operator::VectorKind::*;
-use crate::operator::VectorOp;
+use crate::operator::{Type, VectorOp};
 
 /// How many operators are looked through.
 const MAX_DEPTH: u32 = 3;
@@ -61,4 +61,27 @@ pub fn skip_impossible_case(s: &mut Simplifier, node: NodeId) -> Option<NodeId> 
     };
     let inputs = SmallVec::<[NodeId; 2]>::from(inputs);
     (possible_bits(&s.graph, *inputs.last()?, 0) & costly_bits == 0).then(|| s.vector(twin.on(lane), &inputs))
+}
+
+/// `x * y` → `dot(x, y)` for `I32` lanes below 2^15, and `mul_low(x, y)` for `I64` lanes below 2^32.
+///
+/// If only `y` is that small, it is `mul_low(x, y) + (mul_low(x >> 32, y) << 32)`, which saves one product of three.
+pub fn multiply_small_lanes(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
+    let (VectorOp { lane, .. }, &[x, y]) = s.graph.vector_op(node)? else { return None };
+    let fit = |bits: u32| [x, y].map(|factor| possible_bits(&s.graph, factor, 0) & lane.splat(u64::MAX << bits) == 0);
+    let (large, small) = match lane {
+        I32 => return (fit(15) == [true; 2]).then(|| s.vector(Dot.on(I32), &[x, y])),
+        I64 => match fit(32) {
+            [true, true] => return Some(s.vector(MulLow.on(I64), &[x, y])),
+            [false, true] => (x, y),
+            [true, false] => (y, x),
+            [false, false] => return None,
+        },
+        _ => return None,
+    };
+    let (low, half) = (s.vector(MulLow.on(I64), &[large, small]), s.constant(Type::I32, 32));
+    let high = s.vector(Shr(Unsigned).on(I64), &[large, half]);
+    let high = s.vector(MulLow.on(I64), &[high, small]);
+    let high = s.vector(Shl.on(I64), &[high, half]);
+    Some(s.vector(Add.on(I64), &[low, high]))
 }

@@ -55,6 +55,12 @@ fn a_constant_count_is_an_immediate() {
 }
 
 #[test]
+fn a_product_of_64_bits_leaves_out_the_halves_that_are_zero() {
+    emits("V W i64x2.mul ;", "3 vpmuludq");
+    emits("V #0x9e3779b1L i64x2.splat i64x2.mul ;", "2 vpmuludq");
+}
+
+#[test]
 fn a_load_is_folded_into_whichever_operand_can_be_in_memory() {
     let other = "c i32x4.splat";
     emits(&format!("V {other} f32x4.mul ;"), "1 vmulps gs:; 0 vmovups");

@@ -138,6 +138,12 @@ vector_cases! {
         leaves "V #32 i32x4.shr_s f32x4.convert_i32x4_u ;" => "ConvertU.F32(ShrS.I32(V, 32))";
         leaves "V #1 i64x2.shr_u f32x4.convert_i32x4_u ;" => "ConvertU.F32(ShrU.I64(V, 1))";
     }
+    multiply_small_lanes {
+        rewrites "V #17 i32x4.shr_u #77 i32x4.splat i32x4.mul ;" => "Dot.I32(ShrU.I32(V, 17), [0000004d])";
+        rewrites "V #32 i64x2.shr_u W #33 i64x2.shr_u i64x2.mul ;" => "MulLow.I64(ShrU.I64(V, 32), ShrU.I64(W, 33))";
+        leaves "V #16 i32x4.shr_u #77 i32x4.splat i32x4.mul ;" => "Mul.I32(ShrU.I32(V, 16), [0000004d])";
+        leaves "V #31 i64x2.shr_u W i64x2.mul ;" => "Mul.I64(ShrU.I64(V, 31), W)";
+    }
     merge_extensions {
         rewrites "V i16x8.extend_low_i8x16_s i32x4.extend_low_i16x8_s ;" => "ExtendTwice.I32(V)";
         leaves "V i16x8.extend_high_i8x16_s i32x4.extend_low_i16x8_s ;" => "Extend(Low, Signed).I32(Extend(High, Signed).I16(V))";

@@ -68,6 +68,7 @@ fn single(VectorOp { kind, lane }: VectorOp) -> Option<Single> {
         Max(Signed) => Binary(ints(&[VPMAXSB, VPMAXSW, VPMAXSD])?),
         Max(Unsigned) => Binary(ints(&[VPMAXUB, VPMAXUW, VPMAXUD])?),
         Average => Binary(ints(&[VPAVGB, VPAVGW])?),
+        MulLow => Binary(VPMULUDQ),
         RelaxedFractionMul => Binary(VPMULHRSW),
         ShlByVector => Binary(from(Lane::I16, &[VPSLLW, VPSLLD, VPSLLQ])?),
         ShrByVector(Signed) => Binary(from(Lane::I16, &[VPSRAW, VPSRAD])?),
