@@ -22,7 +22,7 @@ const MAX_PATH_BYTES: u32 = 4095;
 const IOVEC_SIZE: usize = 8;
 
 /// The buffers of one transfer, which always fit on the stack.
-type Buffers<T> = SmallVec<[T; MAX_BUFFERS]>;
+type Buffers<T> = SmallVec<T, MAX_BUFFERS>;
 
 pub(crate) struct GuestMemory<'a>(pub &'a mut [u8]);
 

@@ -230,7 +230,7 @@ impl<'a> Allocator<'a> {
                 self.wanted[reg.index()] = DatedDemand { demand, at: self.inst };
             }
         }
-        let mut by_cost: SmallVec<[(Reg, f32); 16]> =
+        let mut by_cost: SmallVec<(Reg, f32), 16> =
             displaced.iter().map(|reg| (reg, self.eviction_cost(reg))).collect();
         by_cost.sort_by(|a, b| b.1.total_cmp(&a.1));
         let mut allowed = !fixed;
@@ -268,7 +268,7 @@ impl<'a> Allocator<'a> {
         let uses = self
             .operands()
             .filter(|(_, operand, _)| operand.is_use() && !matches!(operand.constraint, Constraint::Fixed(_)));
-        let (mut taken, mut late, mut missing) = (RegSet::EMPTY, RegSet::EMPTY, SmallVec::<[_; 4]>::new());
+        let (mut taken, mut late, mut missing) = (RegSet::EMPTY, RegSet::EMPTY, SmallVec::<_, 4>::new());
         for (position, operand, after) in uses.clone() {
             self.locations[position] = self.locate(&self.file, operand.value);
             match self.locations[position] {

@@ -54,7 +54,7 @@ impl Allocator<'_> {
 
     fn merge(&mut self) {
         let (block, cfg) = (self.block, self.cfg);
-        let mut walked: SmallVec<[BlockId; 8]> =
+        let mut walked: SmallVec<BlockId, 8> =
             cfg.predecessors[block].iter().copied().filter(|&from| self.exits[from].is_some()).collect();
         walked.sort_by(|&a, &b| cfg.frequency(b).total_cmp(&cfg.frequency(a)));
         let mut candidates = self.candidates(&walked[..walked.len().min(MAX_VOTERS)]);
@@ -93,11 +93,11 @@ impl Allocator<'_> {
     }
 
     /// The block's phis, and the other live values that some of the `voters` have in registers.
-    fn candidates(&self, voters: &[BlockId]) -> SmallVec<[Candidate; 32]> {
+    fn candidates(&self, voters: &[BlockId]) -> SmallVec<Candidate, 32> {
         let (block, phis) = (self.block, &self.code.blocks[self.block].phis);
         let total: f32 = voters.iter().map(|&from| self.cfg.frequency(from)).sum();
-        let mut others: SmallVec<[Candidate; 32]> = SmallVec::new();
-        let mut of_phis: SmallVec<[Candidate; 8]> = (phis.iter())
+        let mut others: SmallVec<Candidate, 32> = SmallVec::new();
+        let mut of_phis: SmallVec<Candidate, 8> = (phis.iter())
             .map(|&phi| Candidate {
                 lacks_slot: true,
                 ..Candidate::new(phi, self.demands.of_phi[phi].unwrap_or_default())

@@ -5,7 +5,7 @@
 //! here trusts the allocator's own bookkeeping.
 
 use hashbrown::HashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Allocation, Demands, Location, Move};
 use crate::abi::registers::{ALLOCATABLE, FLOAT_SCRATCH};
@@ -20,7 +20,7 @@ enum Name {
     Constant(Constant),
 }
 
-type State = HashMap<Location, SmallVec<[Name; 2]>>;
+type State = HashMap<Location, SmallVec<Name, 2>>;
 
 pub fn check(code: &MachineCode, cfg: &Cfg, demands: &Demands, allocation: &Allocation) -> Result<(), String> {
     let checker = Checker { code, cfg, demands, allocation };
@@ -56,9 +56,9 @@ fn intersect(known: &mut State, arriving: &State) -> bool {
     changed
 }
 
-fn read(state: &State, location: Location) -> SmallVec<[Name; 2]> {
+fn read(state: &State, location: Location) -> SmallVec<Name, 2> {
     match location {
-        Location::Constant(constant) => smallvec![Name::Constant(constant)],
+        Location::Constant(constant) => SmallVec::from([Name::Constant(constant)]),
         _ => state.get(&location).cloned().unwrap_or_default(),
     }
 }
@@ -153,7 +153,7 @@ impl Checker<'_> {
             state.remove(&Location::Reg(reg));
         }
         for (operand, location) in self.operands(inst).filter(|(operand, _)| !operand.is_use()) {
-            state.insert(location, smallvec![Name::Value(operand.value)]);
+            state.insert(location, SmallVec::from([Name::Value(operand.value)]));
         }
         Ok(())
     }

@@ -74,12 +74,12 @@ impl ParallelCopy {
 
     fn rotate_cycle(&mut self, start: Location, emit: &mut impl FnMut(Move)) {
         // Each receives from the next, and the last from the first.
-        let (mut cycle, mut at) = (SmallVec::<[(Location, Type); 8]>::new(), start);
+        let (mut cycle, mut at) = (SmallVec::<(Location, Type), 8>::new(), start);
         while let Some((from, ty)) = std::mem::take(self.entry(at)).source {
             cycle.push((std::mem::replace(&mut at, from), ty));
         }
         let Some(&(last, ty)) = cycle.last() else { return };
-        let registers: Option<SmallVec<[Reg; 8]>> =
+        let registers: Option<SmallVec<Reg, 8>> =
             cycle.iter().map(|&(at, _)| if let Location::Reg(reg) = at { Some(reg) } else { None }).collect();
         let temp = match registers {
             Some(registers) if registers[0].class() == Class::Int => {

@@ -48,7 +48,7 @@ impl<'a> Builder<'a> {
         let call = |builder: &mut Self, callee: Callee| {
             builder.call_node(instr, callee, is_tail).then(|| builder.pop_return(convention.results.len()))
         };
-        let (before, mut returns, mut unguarded) = (self.states(), SmallVec::<[Arrival<'a>; 2]>::new(), 1.0);
+        let (before, mut returns, mut unguarded) = (self.states(), SmallVec::<Arrival<'a>, 2>::new(), 1.0);
         for &Target { function, share, scope } in targets {
             let mut otherwise = self.control;
             if let Some(reference) = reference {
@@ -89,7 +89,7 @@ impl<'a> Builder<'a> {
         self.hand_over(self.control, &frame, Some(Surprise::Callee(site)));
     }
 
-    fn states(&self) -> SmallVec<[NodeId; 8]> {
+    fn states(&self) -> SmallVec<NodeId, 8> {
         self.variables.states().map(|state| self.values[state]).collect()
     }
 

@@ -144,7 +144,7 @@ impl<'a> Estimates<'a> {
     }
 
     /// The probability of each edge that leaves `block`.
-    pub fn probabilities(&self, block: BlockIndex) -> SmallVec<[f32; 2]> {
+    pub fn probabilities(&self, block: BlockIndex) -> SmallVec<f32, 2> {
         let guess = |edge: EdgeIndex| match self.body.blocks[self.body.edges[edge].target].exit {
             Exit::Unreachable | Exit::Throw => STATIC_TRAP_WEIGHT,
             _ if self.body.blocks[block].catch_edge() == Some(edge) => STATIC_TRAP_WEIGHT,
@@ -160,7 +160,7 @@ impl<'a> Estimates<'a> {
             }
             _ => guess(edge),
         };
-        let mut weights: SmallVec<[f32; 2]> = self.body.edges_of(block).map(weight).collect();
+        let mut weights: SmallVec<f32, 2> = self.body.edges_of(block).map(weight).collect();
         let total: f32 = weights.iter().sum();
         weights.iter_mut().for_each(|weight| *weight /= total);
         weights

@@ -87,7 +87,7 @@ struct Builder<'a> {
     /// The value of each local and memory state. Only the live ones mean anything.
     values: IdVec<Variable, NodeId>,
     stack: Vec<NodeId>,
-    arrivals: IdVec<BlockIndex, SmallVec<[Arrival<'a>; 1]>>,
+    arrivals: IdVec<BlockIndex, SmallVec<Arrival<'a>, 1>>,
     open_loops: Vec<OpenLoop<'a>>,
     /// The ways back to the caller, if there is one. Each has control, the memory states and the results.
     returns: Vec<Arrival<'a>>,
@@ -269,7 +269,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The current control, then the top `count` values.
-    fn pop_inputs(&mut self, count: usize) -> SmallVec<[NodeId; 8]> {
+    fn pop_inputs(&mut self, count: usize) -> SmallVec<NodeId, 8> {
         std::iter::once(self.control).chain(self.stack.drain(self.stack.len() - count..)).collect()
     }
 

@@ -59,7 +59,7 @@ pub struct Plan<'a> {
     pub units: IdVec<UnitId, Unit<'a>>,
     pub scopes: IdVec<ScopeId, Scope>,
     /// By the position of the call among the body's instructions. The likeliest comes first.
-    pub targets: HashMap<(ScopeId, usize), SmallVec<[Target; 1]>>,
+    pub targets: HashMap<(ScopeId, usize), SmallVec<Target, 1>>,
 }
 
 impl<'a> Plan<'a> {

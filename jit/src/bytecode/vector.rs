@@ -20,7 +20,7 @@ pub enum VectorInstr {
     Load {
         memarg: MemArg,
         access: Access,
-        then: SmallVec<[VectorOp; 2]>,
+        then: SmallVec<VectorOp, 2>,
     },
     Store {
         memarg: MemArg,

@@ -111,7 +111,7 @@ impl Known<'_> {
     }
 
     /// The tests that `value` has passed.
-    fn passed(self, value: NodeId) -> SmallVec<[Test; 4]> {
+    fn passed(self, value: NodeId) -> SmallVec<Test, 4> {
         let (graph, mut passed) = (self.graph, SmallVec::new());
         if graph.constant(value).is_some() {
             return passed;

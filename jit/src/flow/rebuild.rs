@@ -120,7 +120,7 @@ impl Rebuilder<'_> {
         let (old, mut branch) = (self.old, None);
         for &node in self.schedule.nodes[version.block][1..].iter().filter(|&&node| old.op(node) != Op::Phi) {
             let (op, ty) = (old.op(node), old.value_type(node));
-            let mut inputs: SmallVec<[NodeId; 8]> = old.inputs(node).iter().map(|&input| self.new[input]).collect();
+            let mut inputs: SmallVec<NodeId, 8> = old.inputs(node).iter().map(|&input| self.new[input]).collect();
             if op.is_control() {
                 inputs[0] = self.control;
             }

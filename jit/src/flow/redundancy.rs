@@ -39,7 +39,7 @@ struct Findings {
     /// Effects that can go, with what has their value and the name of the reason.
     repeated: Vec<(NodeId, NodeId, &'static str)>,
     /// The latest effect with each operator and operands.
-    effects: HashMap<(Op, SmallVec<[NodeId; 2]>), NodeId>,
+    effects: HashMap<(Op, SmallVec<NodeId, 2>), NodeId>,
     /// For each address in each memory, the latest check of its bounds and how many bytes past it that covered.
     bounds: HashMap<CheckedAddress, (NodeId, u64)>,
 }

@@ -34,7 +34,7 @@ pub struct Way {
 pub struct Version {
     pub block: BlockId,
     /// One for each successor of the block, or just one if its branch is decided.
-    pub ways: SmallVec<[Way; 2]>,
+    pub ways: SmallVec<Way, 2>,
 }
 
 pub struct Versions(pub IdVec<VersionId, Version>);
@@ -64,7 +64,7 @@ impl Versions {
     /// Like [`Versions::add`], for a version whose branch always takes `edge`.
     pub fn add_decided(&mut self, cfg: &Cfg, block: BlockId, edge: u32) -> VersionId {
         let way = Way { to: VersionId::original(cfg.successors[block][edge as usize]), probability: 1.0 };
-        self.0.push(Version { block, ways: SmallVec::from_elem(way, 1) })
+        self.0.push(Version { block, ways: SmallVec::from([way]) })
     }
 
     /// Points each way out of `from` at the version that `target` gives for its block, if it gives one.

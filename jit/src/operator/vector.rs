@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Condition, Sign, Type, VectorWidth};
 
@@ -196,20 +196,18 @@ impl VectorKind {
 impl VectorOp {
     pub const SHUFFLE: VectorOp = VectorKind::Shuffle.on(Lane::I8);
 
-    pub fn params(self, width: VectorWidth) -> SmallVec<[Type; 3]> {
+    pub fn params(self, width: VectorWidth) -> SmallVec<Type, 3> {
         use VectorKind::*;
         let vector = Type::Vector(width);
         match self.kind {
-            Splat | ZeroFill => smallvec![self.lane.scalar()],
-            Replace(_) => smallvec![vector, self.lane.scalar()],
-            Shl | Shr(_) => smallvec![vector, Type::I32],
+            Splat | ZeroFill => SmallVec::from([self.lane.scalar()]),
+            Replace(_) => SmallVec::from([vector, self.lane.scalar()]),
+            Shl | Shr(_) => SmallVec::from([vector, Type::I32]),
             Not | Neg | Abs | Popcnt | Sqrt | Ceil | Floor | Trunc | Nearest | Extend(..) | ExtendTwice
             | AddPairs(_) | Convert(_) | Saturate(_) | RelaxedTruncate | Resize | Extract(..) | AnyTrue | AllTrue
-            | Bitmask => {
-                smallvec![vector]
-            }
-            Bitselect | Blend | MulAdd | NegMulAdd | DotAdd | Shuffle => smallvec![vector; 3],
-            _ => smallvec![vector; 2],
+            | Bitmask => SmallVec::from([vector]),
+            Bitselect | Blend | MulAdd | NegMulAdd | DotAdd | Shuffle => SmallVec::from([vector; 3]),
+            _ => SmallVec::from([vector; 2]),
         }
     }
 

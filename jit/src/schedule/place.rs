@@ -64,7 +64,7 @@ impl Placer<'_> {
             return;
         }
         let (graph, schedule) = (&*self.graph, &*self.schedule);
-        let mut uses: SmallVec<[(BlockId, Use); 8]> =
+        let mut uses: SmallVec<(BlockId, Use), 8> =
             graph.uses(node).filter_map(|used| Some((schedule.block_of_use(graph, used)?, used))).collect();
         let earliest = schedule.block(node);
         let latest = uses.iter().map(|&(block, _)| block).reduce(|a, b| schedule.cfg.dominators.common(a, b));
@@ -111,7 +111,7 @@ impl Placer<'_> {
         self.copies_left -= uses.len();
         self.schedule.block_of[node] = Some(uses[0].0);
         self.graph.continue_from(node);
-        let inputs: SmallVec<[NodeId; 2]> = self.graph.inputs(node).into();
+        let inputs: SmallVec<NodeId, 2> = self.graph.inputs(node).into();
         for uses in by_block().skip(1) {
             let copy = self.graph.add(self.graph.op(node), self.graph.value_type(node), &inputs);
             self.graph.facts[copy] = self.graph.facts[node];

@@ -32,7 +32,7 @@ impl<'a> Selector<'a> {
         places: impl Iterator<Item = (Type, Passing)>,
         area: fn(u32) -> AddressShape,
     ) {
-        let mut in_registers = SmallVec::<[_; 8]>::new();
+        let mut in_registers = SmallVec::<_, 8>::new();
         for (&value, (ty, passing)) in values.iter().zip(places) {
             match passing {
                 Passing::Reg(reg) => in_registers.push((value, reg)),
@@ -44,7 +44,7 @@ impl<'a> Selector<'a> {
 
     /// Ends the instruction `op`, which delivers the current node's projections, and loads those on the stack.
     fn receive(&mut self, op: MachineOp, places: impl Iterator<Item = (Type, Passing)>, area: fn(u32) -> AddressShape) {
-        let places: SmallVec<[(Type, Passing); 8]> = places.collect();
+        let places: SmallVec<(Type, Passing), 8> = places.collect();
         let mut on_stack = Vec::new();
         for projection in self.graph.uses(self.node).map(|used| used.user) {
             let (Op::Projection(index), Some(value)) = (self.graph.op(projection), self.values[projection]) else {

@@ -50,7 +50,7 @@ impl Selector<'_> {
     }
 
     /// The code for `op` and the inputs that it takes, which are exchanged if that lets it do a load itself.
-    fn vector_code(&self, op: VectorOp) -> (VectorCode, SmallVec<[NodeId; 3]>) {
+    fn vector_code(&self, op: VectorOp) -> (VectorCode, SmallVec<NodeId, 3>) {
         let (width, inputs) = (self.graph.width_of(self.node), self.graph.inputs(self.node));
         let (&last, others) = inputs.split_last().expect("an operator has operands");
         let permutation = match (op.kind, self.graph.vector_constant(last)) {

@@ -80,15 +80,15 @@ pub fn flatten_regions(s: &mut Simplifier, outer: NodeId) -> Option<NodeId> {
     })?;
     let (inner_phis, edges): (Vec<NodeId>, usize) = (graph.phis(inner).collect(), graph.inputs(inner).len());
     for phi in graph.phis(outer).collect::<Vec<_>>() {
-        let mut inputs: SmallVec<[NodeId; 16]> = s.graph.inputs(phi).into();
+        let mut inputs: SmallVec<NodeId, 16> = s.graph.inputs(phi).into();
         let value = inputs.remove(position + 1);
         let is_merged = inner_phis.contains(&value);
         inputs.extend((1..=edges).map(|column| if is_merged { s.graph.input(value, column) } else { value }));
         s.set_inputs(phi, &inputs);
     }
-    let mut inputs: SmallVec<[NodeId; 16]> = s.graph.inputs(outer).into();
+    let mut inputs: SmallVec<NodeId, 16> = s.graph.inputs(outer).into();
     inputs.remove(position);
-    inputs.extend_from_slice(s.graph.inputs(inner));
+    inputs.extend(s.graph.inputs(inner));
     s.set_inputs(outer, &inputs);
     inner_phis.into_iter().chain([inner]).for_each(|node| s.kill(node));
     Some(outer)

@@ -62,7 +62,7 @@ fn cut_branch(s: &mut Simplifier, Decision { branch, edge: taken, rule }: Decisi
 
 fn remove_dead_inputs(s: &mut Simplifier, merge: NodeId, reachable: &IdVec<NodeId, bool>) {
     let positions = (0..s.graph.inputs(merge).len()).rev();
-    let dead: SmallVec<[usize; 4]> = positions.filter(|&position| !reachable[s.graph.input(merge, position)]).collect();
+    let dead: SmallVec<usize, 4> = positions.filter(|&position| !reachable[s.graph.input(merge, position)]).collect();
     if !dead.is_empty() {
         s.remove_merge_inputs(merge, &dead);
         // A loop is left with one input, so it is a loop no more.
@@ -104,8 +104,8 @@ fn find_loops_again(s: &mut Simplifier) {
 }
 
 /// For each merge, the inputs by which a depth-first search from the start comes back to it.
-fn retreating_edges(graph: &Graph) -> IdVec<NodeId, SmallVec<[usize; 1]>> {
-    let mut retreating: IdVec<NodeId, SmallVec<[usize; 1]>> = IdVec::filled(SmallVec::new(), graph.len());
+fn retreating_edges(graph: &Graph) -> IdVec<NodeId, SmallVec<usize, 1>> {
+    let mut retreating: IdVec<NodeId, SmallVec<usize, 1>> = IdVec::filled(SmallVec::new(), graph.len());
     let (mut is_visited, mut is_on_path) = (IdVec::filled(false, graph.len()), IdVec::filled(false, graph.len()));
     let mut path = vec![(Graph::START, graph.control_uses(Graph::START))];
     while let Some((node, uses)) = path.last_mut() {

@@ -24,7 +24,7 @@ struct Diamond {
     /// The inputs of the region that the true and the false arm are.
     positions: [usize; 2],
     /// The effects of the two arms, which do the same things in the same order.
-    twins: SmallVec<[[NodeId; 2]; MAX_TWIN_EFFECTS]>,
+    twins: SmallVec<[NodeId; 2], MAX_TWIN_EFFECTS>,
 }
 
 impl Diamond {
@@ -62,8 +62,7 @@ impl Diamond {
 
     /// The instructions that it takes to compute both arms and choose, if that can be done within `budget`.
     fn cost(&self, graph: &Graph, budget: u32) -> Option<u32> {
-        let (mut cost, mut pending, mut counted) =
-            (0, SmallVec::<[NodeId; 16]>::new(), SmallVec::<[NodeId; 16]>::new());
+        let (mut cost, mut pending, mut counted) = (0, SmallVec::<NodeId, 16>::new(), SmallVec::<NodeId, 16>::new());
         let compared = graph.comparison(graph.input(self.branch, 1)).map(|(_, [left, _])| graph.ty(left));
         for pair in self.choices(graph) {
             // There is no choosing between memory states, and only a float comparison makes a mask for floats.
@@ -75,7 +74,7 @@ impl Diamond {
             let is_in_arm = graph.position(node) > graph.position(self.branch) && graph.op(node).floats();
             if is_in_arm && !counted.contains(&node) {
                 counted.push(node);
-                pending.extend_from_slice(graph.inputs(node));
+                pending.extend(graph.inputs(node));
                 cost = Some(cost + graph.op(node).latency()).filter(|&cost| cost <= budget)?;
             }
         }

@@ -9,7 +9,7 @@ impl Simplifier {
     /// Moves the uses of `node` to `value`, except that control goes round an effect, and removes `node`.
     pub fn replace(&mut self, node: NodeId, value: NodeId) {
         let control = if self.graph.op(node).is_effect() { self.graph.input(node, 0) } else { value };
-        let uses: SmallVec<[Use; 8]> = self.graph.uses(node).collect();
+        let uses: SmallVec<Use, 8> = self.graph.uses(node).collect();
         for Use { user, position } in uses {
             self.set_input(
                 user,
@@ -28,7 +28,7 @@ impl Simplifier {
     }
 
     pub fn set_inputs(&mut self, node: NodeId, inputs: &[NodeId]) {
-        let old: SmallVec<[NodeId; 16]> = self.graph.inputs(node).into();
+        let old: SmallVec<NodeId, 16> = self.graph.inputs(node).into();
         self.before_edit(node);
         self.graph.set_inputs(node, inputs);
         old.into_iter().for_each(|input| self.enqueue_if_unused(input));
@@ -44,7 +44,7 @@ impl Simplifier {
 
     /// Removes inputs of a region or loop, given last first, and the same columns of each of its phis.
     pub(super) fn remove_merge_inputs(&mut self, merge: NodeId, positions: &[usize]) {
-        for node in self.graph.phis(merge).chain([merge]).collect::<SmallVec<[NodeId; 16]>>() {
+        for node in self.graph.phis(merge).chain([merge]).collect::<SmallVec<NodeId, 16>>() {
             self.before_edit(node);
             for position in positions.iter().map(|position| position + usize::from(node != merge)) {
                 let input = self.graph.input(node, position);
@@ -56,7 +56,7 @@ impl Simplifier {
 
     pub(super) fn kill(&mut self, node: NodeId) {
         self.unnumber(node);
-        let inputs: SmallVec<[NodeId; 4]> = self.graph.inputs(node).into();
+        let inputs: SmallVec<NodeId, 4> = self.graph.inputs(node).into();
         self.graph.kill(node);
         inputs.into_iter().for_each(|input| self.enqueue_if_unused(input));
     }

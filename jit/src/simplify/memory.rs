@@ -134,7 +134,7 @@ pub fn load_through_phi(s: &mut Simplifier, load: NodeId) -> Option<NodeId> {
         let state = state_before_unrelated_stores(graph, state, read);
         (Bytes::stored_by(graph, state)? == read).then(|| graph.input(state, 3))
     };
-    let mut inputs: SmallVec<[NodeId; 4]> = SmallVec::from_elem(region, 1);
+    let mut inputs: SmallVec<NodeId, 4> = SmallVec::from([region]);
     let is_fixed_place = graph.inputs(read.address).is_empty() && graph.is_always_readable(read.field, read.address);
     if graph.is_loop_phi(state) && is_fixed_place {
         let [_, entering, back] = graph.operands(state);

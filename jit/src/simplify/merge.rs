@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::Simplifier;
 use crate::graph::{Estimate, Graph, NodeId, Op};
 
-pub type Row = SmallVec<[NodeId; 16]>;
+pub type Row = SmallVec<NodeId, 16>;
 
 impl Simplifier {
     /// Joins one or more paths, with a phi only for the variables on which they differ.

@@ -22,7 +22,7 @@ pub fn single_value_in_cycle(s: &mut Simplifier, phi: NodeId) -> Option<NodeId> 
     if !graph.is_loop_phi(phi) {
         return None;
     }
-    let (mut cycle, mut searched) = (SmallVec::<[NodeId; MAX_PHI_CYCLE]>::from_elem(phi, 1), 0);
+    let (mut cycle, mut searched) = (SmallVec::<NodeId, MAX_PHI_CYCLE>::from([phi]), 0);
     while let Some(&member) = cycle.get(searched) {
         for &value in &graph.inputs(member)[1..] {
             if value != entering && !cycle.contains(&value) {

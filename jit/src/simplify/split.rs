@@ -18,10 +18,10 @@ pub fn split_operation(s: &mut Simplifier, phi: NodeId) -> Option<NodeId> {
         let bits = graph.constant(value)?;
         graph.evaluate(user, |input| if input == phi { Some(bits) } else { graph.constant(input) })
     });
-    let results: SmallVec<[u64; 8]> =
+    let results: SmallVec<u64, 8> =
         graph.inputs(user).iter().all(is_constant).then(|| results.collect::<Option<_>>())??;
     let ty = graph.ty(user);
-    let inputs: SmallVec<[NodeId; 8]> =
+    let inputs: SmallVec<NodeId, 8> =
         std::iter::once(region).chain(results.into_iter().map(|bits| s.constant(ty, bits))).collect();
     let split = s.add(Op::Phi, Some(ty), &inputs);
     s.replace(user, split);
@@ -58,7 +58,7 @@ fn branch_on_input(s: &mut Simplifier, phi: NodeId, position: usize, choice: Cho
     let edges = s.fork(s.graph.input(region, position), choice.condition, choice.probability);
     let values = choice.values.map(|bits| s.constant(Type::I32, bits));
     for node in s.graph.phis(region).chain([region]).collect::<Vec<_>>() {
-        let mut inputs: SmallVec<[NodeId; 16]> = s.graph.inputs(node).into();
+        let mut inputs: SmallVec<NodeId, 16> = s.graph.inputs(node).into();
         let column = position + usize::from(node != region);
         let [if_true, if_false] = match node {
             _ if node == region => edges,
@@ -80,7 +80,7 @@ struct Choice {
 
 impl Choice {
     fn of(graph: &Graph, node: NodeId) -> Option<Choice> {
-        let mut operations = SmallVec::<[NodeId; MAX_SPLIT_DEPTH]>::new();
+        let mut operations = SmallVec::<NodeId, MAX_SPLIT_DEPTH>::new();
         let mut inner = node;
         let mut choice = loop {
             match (graph.op(inner), graph.inputs(inner)) {
@@ -110,7 +110,7 @@ impl Choice {
 
 /// Whether `phi` becomes the index of a switch, by way of a few other phis and additions of constants.
 fn selects_switch_arm(graph: &Graph, phi: NodeId) -> bool {
-    let (mut values, mut searched) = (SmallVec::<[NodeId; 8]>::from_elem(phi, 1), 0);
+    let (mut values, mut searched) = (SmallVec::<NodeId, 8>::from([phi]), 0);
     while let Some(&value) = values.get(searched).filter(|_| searched <= 2 * MAX_SPLIT_DEPTH) {
         for user in graph.value_users(value).take(MAX_SEARCHED_USERS) {
             match graph.op(user) {

@@ -59,7 +59,7 @@ pub fn skip_impossible_case(s: &mut Simplifier, node: NodeId) -> Option<NodeId> 
         Swizzle => (RelaxedSwizzle, I8.splat(0x70)),
         _ => return None,
     };
-    let inputs = SmallVec::<[NodeId; 2]>::from(inputs);
+    let inputs = SmallVec::<NodeId, 2>::from(inputs);
     (possible_bits(&s.graph, *inputs.last()?, 0) & costly_bits == 0).then(|| s.vector(twin.on(lane), &inputs))
 }
 

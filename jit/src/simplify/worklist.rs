@@ -126,7 +126,7 @@ impl Simplifier {
     }
 
     pub(super) fn enqueue_users(&mut self, node: NodeId) {
-        let users: SmallVec<[NodeId; 16]> = self.graph.uses(node).map(|used| used.user).collect();
+        let users: SmallVec<NodeId, 16> = self.graph.uses(node).map(|used| used.user).collect();
         users.into_iter().for_each(|user| self.enqueue(user));
     }
 

@@ -61,9 +61,9 @@ impl<T> HostFunc<T> {
         let declared = ty.clone();
         let call = move |Caller { store, instance }: Caller<'_, T>, values: &mut [u128]| {
             let id = store.core.id;
-            let params: SmallVec<[Val; 8]> =
+            let params: SmallVec<Val, 8> =
                 ty.params().iter().zip(&*values).map(|(ty, &bits)| Val::from_bits(id, ty, bits)).collect();
-            let mut results: SmallVec<[Val; 2]> = ty.results().iter().map(|ty| Val::from_bits(id, ty, 0)).collect();
+            let mut results: SmallVec<Val, 2> = ty.results().iter().map(|ty| Val::from_bits(id, ty, 0)).collect();
             function(Caller { store, instance }, &params, &mut results)?;
             for ((result, ty), bits) in results.iter().zip(ty.results()).zip(values) {
                 *bits = result.to_bits(&store.core, ty)?;

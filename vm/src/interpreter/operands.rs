@@ -90,8 +90,8 @@ impl<'a> Operands<'a> {
     }
 
     /// Pops the arguments of a call, first one first. Calls take floats and vectors only from slots.
-    pub fn pop_arguments(&mut self, types: &[Type]) -> SmallVec<[Value; 8]> {
-        let mut values: SmallVec<[Value; 8]> = types.iter().map(|_| self.pop()).collect();
+    pub fn pop_arguments(&mut self, types: &[Type]) -> SmallVec<Value, 8> {
+        let mut values: SmallVec<Value, 8> = types.iter().map(|_| self.pop()).collect();
         values.reverse();
         for ((height, &ty), value) in (self.height..).zip(types).zip(&mut values) {
             if Class::of(ty) == Class::Float && matches!(value, Value::Constant(_) | Value::Vector(_)) {

@@ -21,7 +21,7 @@ pub enum ExternIndex {
 }
 
 /// A constant expression, in postfix order.
-pub type ConstExpr = SmallVec<[ConstOp; 1]>;
+pub type ConstExpr = SmallVec<ConstOp, 1>;
 
 #[derive(Clone, Copy, Debug)]
 pub enum ConstOp {

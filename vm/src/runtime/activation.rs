@@ -20,7 +20,7 @@ use crate::store::StoreCore;
 use crate::{Error, Result, Trap, x64};
 
 /// Holds a call's arguments and then its results.
-pub type Values = SmallVec<[u128; 12]>;
+pub type Values = SmallVec<u128, 12>;
 
 /// A trap that the fault handler caught, with the registers that locate it.
 #[derive(Clone, Copy)]

@@ -217,7 +217,7 @@ impl InstanceData {
     }
 
     fn evaluate(&self, expression: &ConstExpr) -> u128 {
-        let mut stack: SmallVec<[u128; 4]> = SmallVec::new();
+        let mut stack: SmallVec<u128, 4> = SmallVec::new();
         for &op in expression {
             let value = match op {
                 ConstOp::Bits(bits) => bits.into(),

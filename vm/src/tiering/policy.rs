@@ -118,7 +118,7 @@ pub struct Policy<'a> {
     function: &'a Function,
     counters: &'a Counters,
     state: MutexGuard<'a, TierState>,
-    jobs: SmallVec<[Job; 2]>,
+    jobs: SmallVec<Job, 2>,
 }
 
 impl<'a> Policy<'a> {
@@ -133,7 +133,7 @@ impl<'a> Policy<'a> {
     }
 
     /// Returns the compiles to queue.
-    pub fn handle(mut self, event: Event<'_>) -> SmallVec<[Job; 2]> {
+    pub fn handle(mut self, event: Event<'_>) -> SmallVec<Job, 2> {
         match event {
             Event::Poll(at) => {
                 self.pass_time(self.state.countdown);
@@ -186,7 +186,7 @@ impl<'a> Policy<'a> {
             }
         };
         let is_stale = |version: &&Version| version.surprises >= min_surprises;
-        let stale: SmallVec<[Entry; 2]> =
+        let stale: SmallVec<Entry, 2> =
             self.state.versions.iter().filter(is_stale).map(|version| version.code.entry).collect();
         self.state.recompiles += u32::from(!stale.is_empty());
         stale.into_iter().for_each(|entry| self.request(entry));

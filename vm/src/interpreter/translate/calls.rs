@@ -96,7 +96,7 @@ impl Translator<'_> {
             }
             _ => unreachable!("{instr:?} is not a call"),
         };
-        let (mut ints, mut floats) = (SmallVec::<[Value; 8]>::new(), SmallVec::<[Value; 8]>::new());
+        let (mut ints, mut floats) = (SmallVec::<Value, 8>::new(), SmallVec::<Value, 8>::new());
         let arguments = self.stack.pop_arguments(convention.params);
         for ((ty, passing), value) in convention.params().zip(arguments) {
             match passing {
@@ -126,7 +126,7 @@ impl Translator<'_> {
     }
 
     pub(super) fn leave(&mut self) {
-        let results: SmallVec<[(Type, Passing); 2]> = self.convention.results().collect();
+        let results: SmallVec<(Type, Passing), 2> = self.convention.results().collect();
         let mut result = None;
         for &(ty, passing) in results.iter().rev() {
             let value = self.stack.pop();

@@ -161,7 +161,7 @@ impl Translator<'_> {
             Instr::Compare(condition, ty) => return self.compare(condition, ty),
             Instr::Vector(op) => {
                 let (types, mut inputs) = (op.params(VectorWidth::Bits128), [Input::Accumulator; 3]);
-                let values: SmallVec<[Value; 3]> = types.iter().map(|_| stack.pop()).collect();
+                let values: SmallVec<Value, 3> = types.iter().map(|_| stack.pop()).collect();
                 for ((input, ty), value) in inputs.iter_mut().zip(types).zip(values.into_iter().rev()) {
                     *input = stack.input(ty, value);
                 }
@@ -274,7 +274,7 @@ impl Translator<'_> {
         let value = self.stack.pop();
         let (condition, ty, inputs) = match self.stack.just_produced(Type::I32, value) {
             Some(&mut Action::Compare(condition, ty, inputs)) => {
-                let words: SmallVec<[u32; 4]> = self.stack.retract_comparison().collect();
+                let words: SmallVec<u32, 4> = self.stack.retract_comparison().collect();
                 self.stack.settle();
                 words.into_iter().for_each(|word| self.stack.out.word(word));
                 (condition, ty, inputs)
