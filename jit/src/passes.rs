@@ -76,6 +76,7 @@ passes! { c:
     Costly "peel" -> Graph { loops::peel_loops(c.nodes, &mut c.flow)? }
     Costly "redundancy" -> Graph { c.remove_redundancy_from_copies() }
     Costly "unroll" -> Graph { loops::unroll_loops(c.nodes, &mut c.flow)? }
+    Costly "redundancy" -> Graph { redundancy::remove_nearby_checks(c.nodes) }
     Required "schedule" -> Schedule {
         let placement = c.flow.take_placement(c.nodes);
         c.schedule = Schedule::with_copies(&mut c.nodes.graph, placement);

@@ -174,6 +174,11 @@ fn a_64_bit_index_is_checked_once_or_not_at_all() {
     assert_eq!(checks("m i32.load $wide offset=4 m i32.load $wide offset=8 call $callee add m i32.load $wide add"), 1);
     let neighbours = |step: i64| checks(&format!("m i32.load $wide m #{step}L i64.add i32.load $wide add"));
     assert_eq!([8, u32::MAX.into(), 1 << 32, -8].map(neighbours), [1, 1, 2, 2]);
+    // The first two indexes are seen to be near only once the loads of their base have become one.
+    let apart = (0..20).map(|n| format!("#{} load add ", 4 * n)).collect::<String>();
+    let index = |step: u64| format!("b i64.load #{step}L i64.add i32.load $wide add");
+    let chain = format!("a {} {apart} {} {}", index(0), index(0xffff_ffff), index(0x1_ffff_fffe));
+    assert_eq!(checks(&chain), 2);
     assert_eq!(checks("m i32.load $wide n i32.load $wide add"), 2);
     assert_eq!(checks("a i64.extend_i32_u #3L i64.shl i32.load $wide"), 0);
     assert_eq!(checks("a i64.extend_i32_u #5L i64.shl i32.load $wide"), 1);

@@ -15,25 +15,30 @@ use crate::tuning::{MAX_CHECKED_DEPTH, MAX_REUSE_DISTANCE};
 /// Removing one load makes the tests and loads that depend on it equal to others, so this may take several rounds.
 pub fn remove_redundancy(s: &mut Simplifier) {
     for _ in 0..super::rounds(s) {
-        let Findings { decided, repeated, .. } = Findings::new(&s.graph);
-        let merges_values = repeated.iter().any(|&(effect, ..)| s.graph.value_type(effect).is_some());
-        if decided.is_empty() && repeated.is_empty() {
-            return;
-        }
-        decided.into_iter().for_each(|(branch, edge)| s.decide(branch, edge, "decide_by_dominator"));
-        for (effect, earlier, rule) in repeated {
-            s.replace(effect, earlier);
-            s.count(rule);
-        }
-        s.run();
-        if !merges_values {
+        if !Findings::new(&s.graph, 0).apply(s) {
             return;
         }
     }
 }
 
+/// Removes the checks of 64-bit indexes that are a little above one that has been checked.
+///
+/// This may run only once. Otherwise a check that stands for others could go in its turn, and the distances would add
+/// up to more than the guard pages cover.
+pub fn remove_nearby_checks(s: &mut Simplifier) {
+    let is_of_index = |node: NodeId| {
+        s.graph.op(node) == Op::Check(Trap::MemoryOutOfBounds)
+            && checked_end(&s.graph, node).is_some_and(|(checked, _)| checked.bound == Bound::LargestMemory)
+    };
+    if s.graph.ids().any(is_of_index) {
+        Findings::new(&s.graph, MEMORY64_SLACK).apply(s);
+    }
+}
+
 #[derive(Default)]
 struct Findings {
+    /// How far above a 64-bit index the check of it reaches.
+    slack: u64,
     /// Branches, with the edge that each takes.
     decided: Vec<(NodeId, u32)>,
     /// Effects that can go, with what has their value and the name of the reason.
@@ -60,20 +65,21 @@ enum Bound {
 
 impl Bound {
     /// Whether a check that reached `checked` bytes past an address stands for one that reaches `wanted` past it.
-    fn covers(self, checked: u64, wanted: u64) -> bool {
+    fn covers(self, checked: u64, wanted: u64, slack: u64) -> bool {
         match self {
             // A memory never shrinks.
             Bound::Size(..) => wanted <= checked,
             // An index a little higher is at worst in the guard pages. One a little lower might have wrapped.
-            Bound::LargestMemory => wanted.wrapping_sub(checked) <= MEMORY64_SLACK,
+            Bound::LargestMemory => wanted.wrapping_sub(checked) <= slack,
         }
     }
 }
 
 impl Findings {
     /// In the dominator tree's preorder, something that does not dominate a block will dominate no later one either.
-    fn new(graph: &Graph) -> Findings {
-        let (mut findings, mut block_of) = (Findings::default(), IdVec::filled(None, graph.len()));
+    fn new(graph: &Graph, slack: u64) -> Findings {
+        let (mut findings, mut block_of) =
+            (Findings { slack, ..Findings::default() }, IdVec::filled(None, graph.len()));
         let cfg = Cfg::new(graph, &mut block_of);
         let mut blocks: Vec<BlockId> = cfg.blocks.ids().collect();
         blocks.sort_unstable_by_key(|&block| cfg.dominators.preorder(block));
@@ -99,6 +105,21 @@ impl Findings {
         findings
     }
 
+    /// Returns whether that has made values one.
+    fn apply(self, s: &mut Simplifier) -> bool {
+        if self.decided.is_empty() && self.repeated.is_empty() {
+            return false;
+        }
+        let merges_values = self.repeated.iter().any(|&(effect, ..)| s.graph.value_type(effect).is_some());
+        self.decided.into_iter().for_each(|(branch, edge)| s.decide(branch, edge, "decide_by_dominator"));
+        for (effect, earlier, rule) in self.repeated {
+            s.replace(effect, earlier);
+            s.count(rule);
+        }
+        s.run();
+        merges_values
+    }
+
     fn visit_effect(&mut self, known: Known<'_>, node: NodeId) {
         let earlier = self.effects.entry((known.graph.op(node), known.graph.inputs(node)[1..].into())).or_insert(node);
         // A value from further away would only be spilled, and be live in every block on the way.
@@ -113,7 +134,7 @@ impl Findings {
 
     fn visit_bounds_check(&mut self, known: Known<'_>, check: NodeId, (address, reach): (CheckedAddress, u64)) {
         match self.bounds.get(&address) {
-            Some(&(earlier, covered)) if address.bound.covers(covered, reach) && known.has_run(earlier) => {
+            Some(&(earlier, covered)) if address.bound.covers(covered, reach, self.slack) && known.has_run(earlier) => {
                 self.repeated.push((check, earlier, "drop_covered_bounds_check"));
             }
             _ => _ = self.bounds.insert(address, (check, reach)),
