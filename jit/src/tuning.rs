@@ -96,6 +96,10 @@ pub const MAX_RULE_NESTING: u32 = 32;
 pub const MAX_PHI_CYCLE: usize = 32;
 /// How far up the control chain an equal load or check is looked for.
 pub const MAX_EFFECT_SEARCH: usize = 12;
+/// How many shuffles and insertions a lane is followed back through.
+pub const MAX_LANE_SEARCH: usize = 24;
+/// How many operators are looked through for what is known of a vector's bits.
+pub const MAX_VECTOR_BITS_DEPTH: u32 = 3;
 /// A region or phi with more inputs than this is wide. No rule makes one wider, or makes a new phi for it.
 pub const WIDE_MERGE: usize = 48;
 /// The most values that a loop with no effects may have, and still be examined.

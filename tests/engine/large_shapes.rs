@@ -60,6 +60,18 @@ fn a_long_chain_of_values() {
 }
 
 #[test]
+fn a_lane_that_is_read_after_each_of_many_changes_to_others() {
+    let changes = [
+        "(i32x4.replace_lane 0 (local.get $v) (local.get $sum))",
+        "(i8x16.shuffle 16 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 (local.get $v) (i8x16.splat (local.get $sum)))",
+    ];
+    let read = "(local.set $sum (i32.add (local.get $sum) (i32x4.extract_lane 1 (local.get $v))))";
+    let steps = each(0..COUNT, |n| format!("(local.set $v {}) {read}", changes[n / 100 % 2]));
+    let body = format!("(local $v v128) (local.set $v (i32x4.splat (local.get $x))) {steps}");
+    check_alone(&function(&body), steps! { 2 times run(1) => [LAST + 1]; });
+}
+
+#[test]
 fn fifty_thousand_locals_round_a_loop() {
     // With `$x` and `$sum`, these are as many as a function may have.
     let locals = 2..50_000;

@@ -72,7 +72,8 @@ pub enum Half {
     High,
 }
 
-/// What a [`VectorOp`] does. Where operands and result have different lanes, it names those of the result.
+/// What a [`VectorOp`] does. Where operands and result have different lanes, it names those of the result,
+/// unless it says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum VectorKind {
     Not,
@@ -195,6 +196,8 @@ impl VectorKind {
 
 impl VectorOp {
     pub const SHUFFLE: VectorOp = VectorKind::Shuffle.on(Lane::I8);
+    /// Adding this, saturating, sets the top bit of each index from 16 up. Either swizzle then gives the same.
+    pub const SWIZZLE_BIAS: u128 = u128::from_le_bytes([0x70; 16]);
 
     pub fn params(self, width: VectorWidth) -> SmallVec<Type, 3> {
         use VectorKind::*;

@@ -24,7 +24,7 @@ macro_rules! rules {
     };
 }
 
-/// The rules that look only at a node's inputs, and so can run while the graph is being built.
+/// The rules that look only at what a node is computed from, and so can run while the graph is being built.
 pub fn local(op: Op) -> &'static [Rule] {
     macro_rules! binary {
         ($($rest:tt)*) => { rules![arithmetic::fold_constant, arithmetic::order_operands, $($rest)*] };
@@ -97,17 +97,18 @@ fn on_vectors(kind: VectorKind) -> &'static [Rule] {
         ],
         Or => moving_bytes![vector::vector_constant_to_right],
         Extend(..) => moving_bytes![vector_bits::skip_impossible_case, vector::merge_extensions],
-        Splat | Replace(_) | ZeroFill => moving_bytes![vector::fold_lanes],
-        Extract(..) => rules![vector::fold_lanes, vector::extract_scalar, vector_bytes::extract_before_shuffle],
+        Splat | Replace(_) => moving_bytes![vector::fold_lanes],
+        ZeroFill => rules![vector::fold_lanes],
+        Extract(..) => rules![vector::fold_lanes, vector::extract_scalar, vector_bytes::extract_from_source],
         Not => rules![vector_masks::invert_mask, vector_masks::step_past_limit],
         AndNot | Blend => rules![vector_masks::absorb_inversion],
-        Bitselect => rules![vector_masks::absorb_inversion, vector_masks::select_whole_lanes],
+        Bitselect => moving_bytes![vector_masks::absorb_inversion, vector_masks::select_whole_lanes],
         Compare(_) => rules![vector::vector_constant_to_right, vector_masks::expose_negation],
         AnyTrue | AllTrue => rules![vector_masks::test_by_bitmask],
         Convert(_) => rules![vector_bits::skip_impossible_case],
         FractionMul => rules![vector::vector_constant_to_right, vector_bits::skip_impossible_case],
         ExtendMul(..) => rules![vector::split_widening_product],
-        Mul => rules![vector::vector_constant_to_right, vector::multiply_by_dot, vector_bits::multiply_small_lanes],
+        Mul => rules![vector::vector_constant_to_right, vector::multiply_by_dot],
         _ => rules![vector::vector_constant_to_right],
     }
 }
@@ -160,7 +161,12 @@ pub fn branches(op: Op) -> &'static [Rule] {
 pub fn strength_reduction(op: Op) -> &'static [Rule] {
     match op {
         Op::Binary(Mul) => rules![arithmetic::multiply_by_shifting],
-        Op::Vector(_) => rules![vector_bytes::split_shuffle, vector::prepare_shift_count, vector::prepare_indexes],
+        Op::Vector(_) => rules![
+            vector_bytes::split_shuffle,
+            vector::prepare_shift_count,
+            vector::prepare_indexes,
+            vector_bits::multiply_small_lanes
+        ],
         Op::Store(_) => rules![vector::store_lane_as_float],
         _ => &[],
     }

@@ -57,15 +57,11 @@ pub fn fold_lanes(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
     Some(s.vector_constant(bits))
 }
 
-/// `extract(splat(x), 1)` → `x` and `extract(replace(v, 1, x), 1)` → `x`. Any other lane is one of `v`.
+/// `extract(splat(x), 1)` → `x` and `extract(replace(v, 1, x), 1)` → `x`
 pub fn extract_scalar(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
-    let (op @ VectorOp { kind: Extract(index, _), lane }, &[vector]) = s.graph.vector_op(node)? else { return None };
-    let (inner, inputs) = s.graph.vector_op(vector).filter(|(inner, _)| inner.lane == lane)?;
-    match (inner.kind, inputs) {
-        (Replace(replaced), &[rest, _]) if replaced != index => Some(s.vector(op, &[rest])),
-        (Splat | Replace(_), &[.., scalar]) => extended(s, node, scalar),
-        _ => None,
-    }
+    let (VectorOp { kind: Extract(index, _), lane }, &[vector]) = s.graph.vector_op(node)? else { return None };
+    let (inner, &[.., scalar]) = s.graph.vector_op(vector)? else { return None };
+    [Splat.on(lane), Replace(index).on(lane)].contains(&inner).then(|| extended(s, node, scalar))?
 }
 
 /// What `extraction` gives for a lane that is the low bits of `scalar`.
@@ -101,14 +97,17 @@ pub fn split_widening_product(s: &mut Simplifier, node: NodeId) -> Option<NodeId
 
 /// `extend_s(x) * extend_s(y)` → `dot(extend_u(x), extend_u(y))` for `I32` lanes, at half the cost.
 ///
-/// The dot product takes the low half of each lane as signed, and adds the product of the zeros above.
+/// The dot product takes the low half of each lane as signed, and adds the product of the zeros above. A factor below
+/// 2^15 is in that form already.
 pub fn multiply_by_dot(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
-    let narrow = |factor| match s.graph.vector_op(factor)? {
-        (VectorOp { kind: Extend(half, Signed), lane: I32 }, &[x]) => Some((half, x)),
+    let extended = |factor| match s.graph.vector_op(factor)? {
+        (VectorOp { kind: Extend(half, Signed), lane: I32 }, &[x]) => Some((Some(half), x)),
         _ => None,
     };
+    let narrow = |factor| extended(factor).or_else(|| s.graph.lanes_fit(factor, I32, 15).then_some((None, factor)));
     let (VectorOp { kind: Mul, lane: I32 }, &[x, y]) = s.graph.vector_op(node)? else { return None };
-    let factors = [narrow(x)?, narrow(y)?].map(|(half, x)| s.vector(Extend(half, Unsigned).on(I32), &[x]));
+    let factors =
+        [narrow(x)?, narrow(y)?].map(|(half, x)| half.map_or(x, |half| s.vector(Extend(half, Unsigned).on(I32), &[x])));
     Some(s.vector(Dot.on(I32), &factors))
 }
 
@@ -130,7 +129,7 @@ pub fn prepare_shift_count(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
 /// `swizzle(x, i)` → `relaxed_swizzle(x, add_sat_u(i, 0x70))`, so that lookups by the same indexes share that sum.
 pub fn prepare_indexes(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
     let [x, indexes] = s.graph.vector(node, Swizzle)?;
-    let indexes = s.vector_with(AddSat(Unsigned).on(I8), indexes, I8.splat(0x70));
+    let indexes = s.vector_with(AddSat(Unsigned).on(I8), indexes, VectorOp::SWIZZLE_BIAS);
     Some(s.vector(RelaxedSwizzle.on(I8), &[x, indexes]))
 }
 

@@ -8,14 +8,13 @@ use crate::graph::{Graph, NodeId};
 use crate::operator::Lane::{I8, I16, I32, I64};
 use crate::operator::Sign::{Signed, Unsigned};
 use crate::operator::VectorKind::*;
-use crate::operator::{Type, VectorOp};
-
-/// How many operators are looked through.
-const MAX_DEPTH: u32 = 3;
+use crate::operator::{Lane, Type, VectorOp};
+use crate::tuning::MAX_VECTOR_BITS_DEPTH;
 
 /// The bits of `node` that may be set.
 fn possible_bits(graph: &Graph, node: NodeId, depth: u32) -> u128 {
-    let Some((VectorOp { kind, lane }, inputs)) = graph.vector_op(node).filter(|_| depth < MAX_DEPTH) else {
+    let Some((VectorOp { kind, lane }, inputs)) = graph.vector_op(node).filter(|_| depth < MAX_VECTOR_BITS_DEPTH)
+    else {
         return graph.vector_constant(node).unwrap_or(u128::MAX);
     };
     let input = |position: usize| possible_bits(graph, inputs[position], depth + 1);
@@ -39,6 +38,13 @@ fn possible_bits(graph: &Graph, node: NodeId, depth: u32) -> u128 {
     }
 }
 
+impl Graph {
+    /// Whether each `lane` of `node` is known to fit in so many `bits`, unsigned.
+    pub(super) fn lanes_fit(&self, node: NodeId, lane: Lane, bits: u32) -> bool {
+        possible_bits(self, node, 0) & lane.splat(u64::MAX << bits) == 0
+    }
+}
+
 /// `x & [15, ..]` → `x`, when the bits that it clears are clear already.
 pub fn drop_vector_mask(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
     let [x, mask] = s.graph.vector(node, And)?;
@@ -56,28 +62,24 @@ pub fn skip_impossible_case(s: &mut Simplifier, node: NodeId) -> Option<NodeId> 
         Convert(Unsigned) => (Convert(Signed), I32.sign_bits()),
         Extend(half, Signed) => (Extend(half, Unsigned), lane.halved().sign_bits()),
         FractionMul => (RelaxedFractionMul, I16.sign_bits()),
-        Swizzle => (RelaxedSwizzle, I8.splat(0x70)),
+        // These are the bits of an index that the relaxed one ignores.
+        Swizzle => (RelaxedSwizzle, I8.splat(0b0111_0000)),
         _ => return None,
     };
     let inputs = SmallVec::<NodeId, 2>::from(inputs);
     (possible_bits(&s.graph, *inputs.last()?, 0) & costly_bits == 0).then(|| s.vector(twin.on(lane), &inputs))
 }
 
-/// `x * y` → `dot(x, y)` for `I32` lanes below 2^15, and `mul_low(x, y)` for `I64` lanes below 2^32.
+/// `x * y` → `mul_low(x, y)` for `I64` lanes below 2^32.
 ///
 /// If only `y` is that small, it is `mul_low(x, y) + (mul_low(x >> 32, y) << 32)`, which saves one product of three.
 pub fn multiply_small_lanes(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
-    let (VectorOp { lane, .. }, &[x, y]) = s.graph.vector_op(node)? else { return None };
-    let fit = |bits: u32| [x, y].map(|factor| possible_bits(&s.graph, factor, 0) & lane.splat(u64::MAX << bits) == 0);
-    let (large, small) = match lane {
-        I32 => return (fit(15) == [true; 2]).then(|| s.vector(Dot.on(I32), &[x, y])),
-        I64 => match fit(32) {
-            [true, true] => return Some(s.vector(MulLow.on(I64), &[x, y])),
-            [false, true] => (x, y),
-            [true, false] => (y, x),
-            [false, false] => return None,
-        },
-        _ => return None,
+    let (VectorOp { kind: Mul, lane: I64 }, &[x, y]) = s.graph.vector_op(node)? else { return None };
+    let (large, small) = match [x, y].map(|factor| s.graph.lanes_fit(factor, I64, 32)) {
+        [true, true] => return Some(s.vector(MulLow.on(I64), &[x, y])),
+        [false, true] => (x, y),
+        [true, false] => (y, x),
+        [false, false] => return None,
     };
     let (low, half) = (s.vector(MulLow.on(I64), &[large, small]), s.constant(Type::I32, 32));
     let high = s.vector(Shr(Unsigned).on(I64), &[large, half]);

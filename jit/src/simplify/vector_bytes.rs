@@ -1,7 +1,7 @@
 //! Rules for the vector operators that only move or clear bytes: shuffles, but also masks, shifts and extensions.
 //!
 //! All are read as a list of where each byte comes from, so that any two can be put together. A list is written back
-//! as a `RelaxedSwizzle` if it has one source and as a `Shuffle` if it has two. Selection picks the instruction.
+//! as an `And` or a `RelaxedSwizzle` if it has one source, and a `Shuffle` if two. Selection picks the instruction.
 
 use std::array::from_fn;
 
@@ -10,6 +10,7 @@ use crate::graph::{Graph, NodeId};
 use crate::operator::Sign::Unsigned;
 use crate::operator::VectorKind::{self, *};
 use crate::operator::{Half, Lane, Type, VectorOp};
+use crate::tuning::MAX_LANE_SEARCH;
 use crate::x64::operators::Permutation;
 
 /// For each byte of a vector: which byte of which node it is, unless it is zero.
@@ -34,6 +35,7 @@ fn moved_bytes(graph: &Graph, node: NodeId, bytes_of: fn(&Graph, NodeId) -> Byte
     let (VectorOp { kind, lane }, inputs) = graph.vector_op(node).filter(|_| graph.ty(node) == Type::V128)?;
     let (size, last) = (usize::from(lane.bytes()), inputs[inputs.len() - 1]);
     let mask = || graph.vector_constant(last).map(|bits| bits.to_le_bytes().map(usize::from));
+    let whole_bytes = || mask().filter(|mask| mask.iter().all(|byte| matches!(byte, 0 | 0xff)));
     let input = |position: usize| bytes_of(graph, inputs[position]);
     let pick = |index: &dyn Fn(usize) -> Option<usize>| {
         let bytes = input(0);
@@ -54,8 +56,12 @@ fn moved_bytes(graph: &Graph, node: NodeId, bytes_of: fn(&Graph, NodeId) -> Byte
         Swizzle => mask().map(|mask| pick(&|byte| Some(mask[byte])))?,
         RelaxedSwizzle => mask().map(|mask| pick(&|byte| Some(mask[byte] & 0x8f)))?,
         And => {
-            let mask = mask().filter(|mask| mask.iter().all(|byte| matches!(byte, 0 | 0xff)))?;
+            let mask = whole_bytes()?;
             pick(&|byte| (mask[byte] != 0).then_some(byte))
+        }
+        Bitselect => {
+            let (mask, [ones, zeros]) = (whole_bytes()?, [input(0), input(1)]);
+            from_fn(|byte| if mask[byte] != 0 { ones[byte] } else { zeros[byte] })
         }
         Or => {
             let (a, b) = (input(0), input(1));
@@ -89,7 +95,7 @@ enum Plan {
 }
 
 impl Plan {
-    /// There is none that costs more than one instruction.
+    /// Gives none if it would take more than one instruction.
     fn of(graph: &Graph, bytes: Bytes) -> Option<Plan> {
         let mask = |of: &dyn Fn(NodeId, u8) -> u8, zero| {
             u128::from_le_bytes(bytes.map(|b| b.map_or(zero, |(x, at)| of(x, at))))
@@ -147,16 +153,27 @@ pub fn compose_shuffles(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
     Some(plan.build(s))
 }
 
-/// `extract(shuffle(x, y), 1)` → `extract(y, 3)`, when the lane is a whole one of an input.
-pub fn extract_before_shuffle(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
+/// `extract(shuffle(x, y), 1)` → `extract(y, 3)`, and `extract(replace(v, 0, x), 1)` → `extract(v, 1)`.
+pub fn extract_from_source(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
     let (VectorOp { kind: Extract(index, sign), lane }, &[vector]) = s.graph.vector_op(node)? else { return None };
-    let (size, bytes) = (lane.bytes(), moved_bytes(&s.graph, vector, own_bytes)?);
+    let earlier = |&(vector, index): &(NodeId, u8)| source_of_lane(&s.graph, vector, lane, index);
+    let mut sources = std::iter::successors(earlier(&(vector, index)), earlier);
+    let (source, index) = sources.by_ref().take(MAX_LANE_SEARCH).last()?;
+    // An extraction that had to go on from there would cross a long chain a few links at a time.
+    sources.next().is_none().then(|| s.vector(Extract(index, sign).on(lane), &[source]))
+}
+
+/// The input of `vector` that has this lane of it as a whole one of its own, and which that is.
+fn source_of_lane(graph: &Graph, vector: NodeId, lane: Lane, index: u8) -> Option<(NodeId, u8)> {
+    if let (VectorOp { kind: Replace(replaced), lane: shape }, &[rest, _]) = graph.vector_op(vector)?
+        && (shape == lane && replaced != index)
+    {
+        return Some((rest, index));
+    }
+    let (size, bytes) = (lane.bytes(), moved_bytes(graph, vector, own_bytes)?);
     let bytes = &bytes[usize::from(index * size)..][..usize::from(size)];
     let (source, start) = bytes[0].filter(|(_, start)| start % size == 0)?;
-    (start..)
-        .zip(bytes)
-        .all(|(at, &byte)| byte == Some((source, at)))
-        .then(|| s.vector(Extract(start / size, sign).on(lane), &[source]))
+    (start..).zip(bytes).all(|(at, &byte)| byte == Some((source, at))).then_some((source, start / size))
 }
 
 /// `shuffle(x, y)` → `swizzle(x) | swizzle(y)`, or a blend if no byte moves, when no one instruction does it.

@@ -9,9 +9,7 @@ use crate::operator::Lane::{I8, I32};
 use crate::operator::Sign::{Signed, Unsigned};
 use crate::operator::VectorKind::*;
 use crate::operator::{Lane, Type, VectorOp};
-
-/// How many operators may lie between a comparison and what is known to be its mask.
-const MAX_MASK_DEPTH: u32 = 3;
+use crate::tuning::MAX_VECTOR_BITS_DEPTH;
 
 /// Whether each `lane` of `node` is all ones or zero.
 fn is_mask(graph: &Graph, node: NodeId, lane: Lane, depth: u32) -> bool {
@@ -20,7 +18,7 @@ fn is_mask(graph: &Graph, node: NodeId, lane: Lane, depth: u32) -> bool {
     match op.kind {
         Compare(_) => is_as_wide,
         Shr(Signed) => is_as_wide && graph.constant(inputs[1]) == Some(u64::from(op.lane.bits() - 1)),
-        Not | And | AndNot | Or | Xor if depth < MAX_MASK_DEPTH => {
+        Not | And | AndNot | Or | Xor if depth < MAX_VECTOR_BITS_DEPTH => {
             inputs.iter().all(|&input| is_mask(graph, input, lane, depth + 1))
         }
         _ => false,
@@ -97,7 +95,7 @@ pub fn select_whole_lanes(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
 ///
 /// Any other vector is first compared with zero. This takes no more steps than `ptest`, and a branch can fuse with it.
 pub fn test_by_bitmask(s: &mut Simplifier, node: NodeId) -> Option<NodeId> {
-    let (VectorOp { kind, lane }, &[x]) = s.graph.vector_op(node)? else { return None };
+    let (VectorOp { kind: kind @ (AnyTrue | AllTrue), lane }, &[x]) = s.graph.vector_op(node)? else { return None };
     let (mask, is_inverted) = match s.graph.vector(x, Not) {
         _ if !is_mask(&s.graph, x, lane, 0) => (s.vector_with(Compare(Eq).on(lane), x, 0), true),
         Some([inverse]) => (inverse, true),

@@ -41,6 +41,7 @@ vector_cases! {
         rewrites "V #0 i8x16.splat 0g2g4g6g8gagcgeg ;" => "And.I8(V, [00ff])";
         rewrites "V #0x1003 i16x8.splat i8x16.swizzle ;" => "RelaxedSwizzle.I8(V, [8003])";
         rewrites "V i16x8.extract_lane_s 1 i16x8.splat ;" => "RelaxedSwizzle.I8(V, [0302])";
+        rewrites "V W #0xffffffffL i64x2.splat v128.bitselect ;" => "Shuffle.I8(V, W, [1f1e1d1c0b0a09081716151403020100])";
         rewrites "#0x102 i16x8.splat V 1010101010101010 ;" => "[0201]";
         leaves "V W 0g1h2i3j4k5l6m7n ;" => "Shuffle.I8(V, W, [17071606150514041303120211011000])";
         leaves "V i8x16.extract_lane_u 1 i16x8.splat ;" => "Splat.I16(Extract(1, Unsigned).I8(V))";
@@ -54,7 +55,8 @@ vector_cases! {
         leaves "V #8 i16x8.shl W #8 i16x8.shr_u v128.or ;" => "Or.I8(Shl.I16(V, 8), ShrU.I16(W, 8))";
         leaves "V #4 i16x8.shl V #12 i16x8.shr_u v128.or ;" => "Or.I8(Shl.I16(V, 4), ShrU.I16(V, 12))";
     }
-    extract_before_shuffle {
+    extract_from_source {
+        rewrites "V p f32x4.replace_lane 2 f32x4.extract_lane 1" => "Extract(1, Unsigned).F32(V)";
         rewrites "V W 0123ghij4567klmn i32x4.extract_lane 3" => "Extract(1, Unsigned).I32(W)";
         leaves "V #8 i32x4.shl i32x4.extract_lane 1" => "Extract(1, Unsigned).I32(Shl.I32(V, 8))";
         leaves "V #8 i32x4.shr_u i16x8.extract_lane_s 0" => "Extract(0, Signed).I16(ShrU.I32(V, 8))";
@@ -115,7 +117,6 @@ vector_cases! {
     extract_scalar {
         rewrites "c i8x16.splat i8x16.extract_lane_u 3" => "And(c, 255)";
         rewrites "V c i16x8.replace_lane 2 i16x8.extract_lane_s 2" => "SignExtend(16)(c)";
-        rewrites "V p f32x4.replace_lane 2 f32x4.extract_lane 1" => "Extract(1, Unsigned).F32(V)";
         leaves "c i8x16.splat i32x4.extract_lane 3" => "Extract(3, Unsigned).I32(Splat.I8(c))";
     }
     drop_vector_mask {
@@ -138,10 +139,8 @@ vector_cases! {
         leaves "V #32 i32x4.shr_s f32x4.convert_i32x4_u ;" => "ConvertU.F32(ShrS.I32(V, 32))";
         leaves "V #1 i64x2.shr_u f32x4.convert_i32x4_u ;" => "ConvertU.F32(ShrU.I64(V, 1))";
     }
-    multiply_small_lanes {
-        rewrites "V #17 i32x4.shr_u #77 i32x4.splat i32x4.mul ;" => "Dot.I32(ShrU.I32(V, 17), [0000004d])";
+    multiply_small_lanes in strength_reduction {
         rewrites "V #32 i64x2.shr_u W #33 i64x2.shr_u i64x2.mul ;" => "MulLow.I64(ShrU.I64(V, 32), ShrU.I64(W, 33))";
-        leaves "V #16 i32x4.shr_u #77 i32x4.splat i32x4.mul ;" => "Mul.I32(ShrU.I32(V, 16), [0000004d])";
         leaves "V #31 i64x2.shr_u W i64x2.mul ;" => "Mul.I64(ShrU.I64(V, 31), W)";
     }
     merge_extensions {
@@ -154,7 +153,10 @@ vector_cases! {
         leaves "V W i64x2.extmul_low_i32x4_u ;" => "ExtendMul(Low, Unsigned).I64(V, W)";
     }
     multiply_by_dot {
+        rewrites "V #17 i32x4.shr_u #77 i32x4.splat i32x4.mul ;" => "Dot.I32(ShrU.I32(V, 17), [0000004d])";
+        rewrites "V #77 i16x8.splat i32x4.extmul_low_i16x8_s ;" => "Dot.I32(Extend(Low, Unsigned).I32(V), [0000004d])";
         rewrites "V W i32x4.extmul_low_i16x8_s ;" => "Dot.I32(Extend(Low, Unsigned).I32(V), Extend(Low, Unsigned).I32(W))";
+        leaves "V #16 i32x4.shr_u #77 i32x4.splat i32x4.mul ;" => "Mul.I32(ShrU.I32(V, 16), [0000004d])";
         leaves "V i32x4.extend_low_i16x8_s W i32x4.mul ;" => "Mul.I32(Extend(Low, Signed).I32(V), W)";
     }
     prepare_shift_count in strength_reduction {

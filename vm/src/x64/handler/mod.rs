@@ -250,7 +250,8 @@ impl Handler {
         let (types, mut operands) = (op.params(width), Vec::new());
         for ((&ty, input), temp) in types.iter().zip(inputs).zip(INT_TEMPS) {
             let source = self.source(ty, input, temp);
-            let may_stay = needs.last_may_be_in_memory && operands.len() + 1 == types.len();
+            let may_stay = operands.len() + 1 == types.len()
+                && operators::vector_bytes_in_memory(op, width, operands.len()).is_some();
             operands.push(if may_stay { source } else { self.force(ty, source, temp).into() });
         }
         let vector_temps = VECTOR_TEMPS[..needs.vector_temps.into()].iter().copied();

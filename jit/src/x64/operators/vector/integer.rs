@@ -77,7 +77,7 @@ impl Emitter<'_> {
         self.binary(VPADDB, result, result, SCRATCH);
     }
 
-    /// Only the square of -1 overflows, and nothing else gives -1.
+    /// Only the square of the least fraction overflows, and nothing else gives that fraction.
     pub fn multiply_fractions(&mut self, result: Reg, a: Reg, b: Source) {
         self.binary(VPMULHRSW, result, a, b);
         self.binary(VPCMPEQW, SCRATCH, result, Lane::I16.sign_bits());

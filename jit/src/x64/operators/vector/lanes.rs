@@ -2,7 +2,7 @@
 
 use super::emitter::Emitter;
 use crate::abi::registers::FLOAT_SCRATCH as SCRATCH;
-use crate::operator::{Access, Condition, Lane, Sign, Type, VectorKind};
+use crate::operator::{Access, Condition, Lane, Sign, Type, VectorKind, VectorOp};
 use crate::x64::forms;
 use crate::x64::forms::vector::*;
 use crate::x64::{Cc, Reg, Source};
@@ -48,9 +48,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// The instruction gives zero for an index with its top bit set, which the sum has from 16 up.
     pub fn swizzle(&mut self, result: Reg, a: Reg, indexes: Reg) {
-        self.binary(VPADDUSB, SCRATCH, indexes, Lane::I8.splat(0x70));
+        self.binary(VPADDUSB, SCRATCH, indexes, VectorOp::SWIZZLE_BIAS);
         self.binary(VPSHUFB, result, a, SCRATCH);
     }
 

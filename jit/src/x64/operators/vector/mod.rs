@@ -27,8 +27,6 @@ pub struct VectorNeeds {
     pub vector_temps: u8,
     /// Whether it takes a general register of its own, which comes after those.
     pub int_temp: bool,
-    /// In memory, the last operand is read once, and no further than its type goes.
-    pub last_may_be_in_memory: bool,
 }
 
 /// An instruction that is all of an operator.
@@ -109,9 +107,7 @@ pub fn vector_needs(op: VectorOp) -> VectorNeeds {
         (Popcnt | FMin | FMax | Shuffle, _) => 1,
         _ => 0,
     };
-    let last = op.params(VectorWidth::Bits128).len() - 1;
-    let last_may_be_in_memory = vector_bytes_in_memory(op, VectorWidth::Bits128, last).is_some();
-    VectorNeeds { vector_temps, int_temp: matches!(op.kind, Shl | Shr(_)), last_may_be_in_memory }
+    VectorNeeds { vector_temps, int_temp: matches!(op.kind, Shl | Shr(_)) }
 }
 
 /// How many low bytes [`vector`] reads of the operand at `position`, if that may be in memory.
