@@ -47,7 +47,18 @@ fn an_invalid_function_stops_the_module_before_any_of_it_runs() {
 fn components_and_unsupported_proposals_are_named() {
     run_file(b"\0asm\x0d\0\x01\0").assert_exits(1, &["bad.wasm", "component", "wasm32-wasip1"]);
     run_file("(module (memory 1 1 shared))").assert_exits(1, &["bad.wasm", "threads", "without -pthread"]);
-    run_file("(module (type (struct)))").assert_exits(1, &["bad.wasm", "garbage collection"]);
+    for declaration in [
+        "(type (struct))",
+        "(type $self (func (param (ref $self))))",
+        "(global anyref (ref.null none))",
+        "(global externref (extern.convert_any (ref.i31 (i32.const 1))))",
+        "(elem eqref)",
+        "(func (drop (ref.i31 (i32.const 1))))",
+    ] {
+        run_file(declaration).assert_exits(1, &["bad.wasm", "garbage collection"]);
+    }
+    run_file("(global $a i32 (i32.const 1)) (global i32 (global.get $a)) (func (export \"_start\"))")
+        .assert_exits(0, &[]);
 }
 
 #[test]

@@ -80,7 +80,7 @@ impl Module {
             let message = "a module may be at most 4 GiB".to_owned();
             return Err(ModuleError::Invalid { offset: MAX_MODULE_SIZE, message }.into());
         }
-        let (declarations, bodies) = sections::read(binary).map_err(|error| proposal::explain(binary, error))?;
+        let (declarations, bodies) = sections::read(binary).map_err(|refusal| proposal::explain(binary, refusal))?;
         let (info, context_words) = declarations.lay_out(engine.config());
         let functions = Functions::new(bodies, declarations.imported.functions);
         Ok(Module(Arc::new(ModuleData {

@@ -12,6 +12,22 @@ pub const SUPPORTED: WasmFeatures = WasmFeatures::WASM3
     .difference(WasmFeatures::GC)
     .difference(WasmFeatures::THREADS);
 
+/// What declarations are validated with. A constant may read a global that the module defines, which the validator
+/// counts as part of garbage collection. The rest of that proposal is refused as the declarations are read.
+pub const FOR_DECLARATIONS: WasmFeatures = SUPPORTED.union(WasmFeatures::GC);
+
+/// Why a module cannot be loaded.
+pub enum Refusal {
+    Invalid(wasmparser::Error),
+    NeedsGarbageCollection,
+}
+
+impl From<wasmparser::Error> for Refusal {
+    fn from(error: wasmparser::Error) -> Self {
+        Refusal::Invalid(error)
+    }
+}
+
 /// A WebAssembly proposal that Skerry does not support.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Proposal {
@@ -21,19 +37,20 @@ pub struct Proposal {
     pub(crate) advice: &'static str,
 }
 
+const THREADS: Proposal = Proposal {
+    name: "threads",
+    feature: WasmFeatures::THREADS,
+    advice: "build for wasm32-wasip1, without -pthread, atomics or shared memory",
+};
+
+const GARBAGE_COLLECTION: Proposal = Proposal {
+    name: "garbage collection",
+    feature: WasmFeatures::GC,
+    advice: "build with a toolchain that keeps objects in linear memory",
+};
+
 /// A module that needs several is reported under the first.
-const UNSUPPORTED: [Proposal; 2] = [
-    Proposal {
-        name: "garbage collection",
-        feature: WasmFeatures::GC,
-        advice: "build with a toolchain that keeps objects in linear memory",
-    },
-    Proposal {
-        name: "threads",
-        feature: WasmFeatures::THREADS,
-        advice: "build for wasm32-wasip1, without -pthread, atomics or shared memory",
-    },
-];
+const UNSUPPORTED: [Proposal; 2] = [THREADS, GARBAGE_COLLECTION];
 
 impl fmt::Display for Proposal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -41,8 +58,9 @@ impl fmt::Display for Proposal {
     }
 }
 
-/// Says why `binary` was refused with `error`.
-pub fn explain(binary: &[u8], error: wasmparser::Error) -> ModuleError {
+/// Says why `binary` was refused.
+pub fn explain(binary: &[u8], refusal: Refusal) -> ModuleError {
+    let Refusal::Invalid(error) = refusal else { return ModuleError::Unsupported(GARBAGE_COLLECTION) };
     if Parser::is_component(binary) {
         return ModuleError::Component;
     }

@@ -4,21 +4,23 @@ use std::cell::OnceCell;
 
 use skerry_jit::bytecode::Instr;
 use wasmparser::{
-    AbstractHeapType, Chunk, DataKind, ElementKind, ExternalKind, Operator, Parser, Payload, Result, TableInit,
-    TypeRef, ValidPayload, Validator,
+    AbstractHeapType, Chunk, DataKind, ElementKind, ExternalKind, Operator, Parser, Payload, TableInit, TypeRef,
+    ValidPayload, Validator,
 };
 
 use super::declarations::DataSegment;
-use super::proposal::SUPPORTED;
+use super::proposal::{FOR_DECLARATIONS, Refusal, SUPPORTED};
 use super::validate::Bodies;
 use super::{ConstExpr, ConstOp, Declarations, ElementItems, ExternIndex, SegmentMode};
 use crate::{FuncType, GlobalType, HeapType, MemoryType, Mutability, RefType, TableType, ValType};
+
+type Result<T> = std::result::Result<T, Refusal>;
 
 /// Validates all of `binary`.
 pub fn read(binary: &[u8]) -> Result<(Declarations, Bodies)> {
     let mut parser = Parser::new(0);
     parser.set_features(SUPPORTED);
-    let mut validator = Validator::new_with_features(SUPPORTED);
+    let mut validator = Validator::new_with_features(FOR_DECLARATIONS);
     let (mut declarations, mut bodies) = (Declarations::default(), Bodies::default());
     let mut rest = binary;
     loop {
@@ -53,16 +55,18 @@ impl Declarations {
         match payload {
             Payload::TypeSection(types) => {
                 for ty in types.into_iter_err_on_gc_types() {
-                    let ty = ty?;
-                    let convert = |ty: &wasmparser::ValType| self.value_type(*ty);
-                    let ty = FuncType::new(ty.params().iter().map(convert), ty.results().iter().map(convert));
+                    let ty = ty.or(Err(Refusal::NeedsGarbageCollection))?;
+                    let convert = |types: &[wasmparser::ValType]| {
+                        types.iter().map(|&ty| self.value_type(ty)).collect::<Result<Vec<ValType>>>()
+                    };
+                    let ty = FuncType::new(convert(ty.params())?, convert(ty.results())?);
                     self.types.push(ty);
                 }
             }
             Payload::ImportSection(imports) => {
                 for import in imports.into_imports() {
                     let import = import?;
-                    let index = self.declare(import.ty);
+                    let index = self.declare(import.ty)?;
                     self.imports.push((import.module.to_owned(), import.name.to_owned(), index));
                 }
                 self.imported.functions = self.functions.len();
@@ -73,13 +77,13 @@ impl Declarations {
             }
             Payload::FunctionSection(functions) => {
                 for ty in functions {
-                    self.declare(TypeRef::Func(ty?));
+                    self.declare(TypeRef::Func(ty?))?;
                 }
             }
             Payload::TableSection(tables) => {
                 for table in tables {
                     let table = table?;
-                    self.declare(TypeRef::Table(table.ty));
+                    self.declare(TypeRef::Table(table.ty))?;
                     let fill = match table.init {
                         TableInit::RefNull => None,
                         TableInit::Expr(fill) => Some(self.const_expr(&fill)?),
@@ -89,18 +93,18 @@ impl Declarations {
             }
             Payload::MemorySection(memories) => {
                 for memory in memories {
-                    self.declare(TypeRef::Memory(memory?));
+                    self.declare(TypeRef::Memory(memory?))?;
                 }
             }
             Payload::TagSection(tags) => {
                 for tag in tags {
-                    self.declare(TypeRef::Tag(tag?));
+                    self.declare(TypeRef::Tag(tag?))?;
                 }
             }
             Payload::GlobalSection(globals) => {
                 for global in globals {
                     let global = global?;
-                    self.declare(TypeRef::Global(global.ty));
+                    self.declare(TypeRef::Global(global.ty))?;
                     let value = self.const_expr(&global.init_expr)?;
                     self.global_values.push(value);
                 }
@@ -126,16 +130,16 @@ impl Declarations {
         Ok(())
     }
 
-    fn declare(&mut self, ty: TypeRef) -> ExternIndex {
+    fn declare(&mut self, ty: TypeRef) -> Result<ExternIndex> {
         fn append<T>(list: &mut Vec<T>, item: T) -> u32 {
             list.push(item);
             list.len() as u32 - 1
         }
-        match ty {
+        Ok(match ty {
             TypeRef::Func(ty) => ExternIndex::Func(append(&mut self.functions, ty)),
             TypeRef::Table(table) => {
                 let new = if table.table64 { TableType::new64 } else { TableType::new };
-                let ty = new(self.ref_type(table.element_type), table.initial, table.maximum);
+                let ty = new(self.ref_type(table.element_type)?, table.initial, table.maximum);
                 ExternIndex::Table(append(&mut self.tables, ty))
             }
             TypeRef::Memory(memory) => {
@@ -144,12 +148,12 @@ impl Declarations {
             }
             TypeRef::Global(global) => {
                 let mutability = if global.mutable { Mutability::Var } else { Mutability::Const };
-                let ty = GlobalType::new(self.value_type(global.content_type), mutability);
+                let ty = GlobalType::new(self.value_type(global.content_type)?, mutability);
                 ExternIndex::Global(append(&mut self.globals, ty))
             }
             TypeRef::Tag(tag) => ExternIndex::Tag(append(&mut self.tags, tag.func_type_idx)),
             _ => unreachable!("validation refuses {ty:?}"),
-        }
+        })
     }
 
     fn read_export(&mut self, export: wasmparser::Export<'_>) {
@@ -177,11 +181,12 @@ impl Declarations {
         };
         let items = match element.items {
             wasmparser::ElementItems::Functions(functions) => {
-                let functions: Vec<u32> = functions.into_iter().collect::<Result<_>>()?;
+                let functions: Vec<u32> = functions.into_iter().collect::<wasmparser::Result<_>>()?;
                 self.referenced.extend(&functions);
                 ElementItems::Functions(functions)
             }
-            wasmparser::ElementItems::Expressions(_, items) => {
+            wasmparser::ElementItems::Expressions(ty, items) => {
+                self.ref_type(ty)?;
                 ElementItems::Expressions(items.into_iter().map(|item| self.const_expr(&item?)).collect::<Result<_>>()?)
             }
         };
@@ -218,33 +223,36 @@ impl Declarations {
                 operator => match skerry_jit::bytecode::numeric_instr(&operator) {
                     Some(Instr::Const(_, bits)) => ConstOp::Bits(bits),
                     Some(Instr::Binary(op, ty)) => ConstOp::Binary(op, ty),
-                    _ => unreachable!("validation refuses {operator:?} in a constant"),
+                    _ => return Err(Refusal::NeedsGarbageCollection),
                 },
             });
         }
         Ok(ops)
     }
 
-    fn value_type(&self, ty: wasmparser::ValType) -> ValType {
-        match ty {
+    fn value_type(&self, ty: wasmparser::ValType) -> Result<ValType> {
+        Ok(match ty {
             wasmparser::ValType::I32 => ValType::I32,
             wasmparser::ValType::I64 => ValType::I64,
             wasmparser::ValType::F32 => ValType::F32,
             wasmparser::ValType::F64 => ValType::F64,
-            wasmparser::ValType::Ref(ty) => ValType::Ref(self.ref_type(ty)),
             wasmparser::ValType::V128 => ValType::V128,
-        }
+            wasmparser::ValType::Ref(ty) => ValType::Ref(self.ref_type(ty)?),
+        })
     }
 
-    fn ref_type(&self, ty: wasmparser::RefType) -> RefType {
-        let heap = match (ty.heap_type(), ty.type_index().and_then(|index| index.as_module_index())) {
-            (_, Some(index)) => HeapType::Concrete(self.types[index as usize].clone()),
-            (wasmparser::HeapType::Abstract { ty: AbstractHeapType::Func, .. }, _) => HeapType::Func,
-            (wasmparser::HeapType::Abstract { ty: AbstractHeapType::Extern, .. }, _) => HeapType::Extern,
-            (wasmparser::HeapType::Abstract { ty: AbstractHeapType::Exn, .. }, _) => HeapType::Exn,
-            (wasmparser::HeapType::Abstract { ty: AbstractHeapType::NoExn, .. }, _) => HeapType::NoExn,
-            (heap, _) => unreachable!("validation refuses {heap:?}"),
+    fn ref_type(&self, ty: wasmparser::RefType) -> Result<RefType> {
+        use wasmparser::HeapType::Abstract;
+        // A type that refers to itself is not among those read so far.
+        let earlier = ty.type_index().and_then(|index| self.types.get(index.as_module_index()? as usize));
+        let heap = match (ty.heap_type(), earlier) {
+            (_, Some(earlier)) => HeapType::Concrete(earlier.clone()),
+            (Abstract { ty: AbstractHeapType::Func, .. }, _) => HeapType::Func,
+            (Abstract { ty: AbstractHeapType::Extern, .. }, _) => HeapType::Extern,
+            (Abstract { ty: AbstractHeapType::Exn, .. }, _) => HeapType::Exn,
+            (Abstract { ty: AbstractHeapType::NoExn, .. }, _) => HeapType::NoExn,
+            _ => return Err(Refusal::NeedsGarbageCollection),
         };
-        RefType { nullable: ty.is_nullable(), heap }
+        Ok(RefType { nullable: ty.is_nullable(), heap })
     }
 }
