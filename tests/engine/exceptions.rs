@@ -125,6 +125,17 @@ fn an_exception_from_another_instance_lands_with_the_right_memory() {
     });
 }
 
+#[test]
+fn a_clause_for_another_tag_may_have_other_types_in_its_payload() {
+    let module = r#"(import "host" "number" (tag $number (param i64))) (tag $function (param funcref))
+        (func (export "run") (param i64) (result i64)
+          (block $wrong (result funcref) (try_table (catch $function $wrong) (catch $number 1) (throw $number (local.get 0))) unreachable)
+          (i64.extend_i32_u (ref.is_null)))"#;
+    check_linked(module, steps! { 5 times run(7i64) => [7i64]; }, |linker, store| {
+        linker.define("host", "number", Tag::new(store, TagType::new([ValType::I64]))).unwrap();
+    });
+}
+
 /// `bounce(n)` has the host call `raise(n)`, and passes on whatever comes of that.
 fn define_bounce(linker: &mut Linker<()>) {
     let bounce = |mut caller: Caller<'_, ()>, n: i32| {

@@ -127,13 +127,16 @@ fn two_imported_memories_may_be_one() {
 }
 
 #[test]
-fn a_memory_of_the_wrong_width_or_over_the_limit_is_refused() {
+fn the_wrong_width_or_a_size_over_the_limit_is_refused() {
     in_every_mode(|engine| {
         let mut store = Store::new(engine, ());
         let narrow = Memory::new(&mut store, MemoryType::new(1, None)).unwrap();
         let module = Module::new(engine, r#"(import "" "" (memory i64 1))"#).unwrap();
         let error = Instance::new(&mut store, &module, &[narrow.into()]).unwrap_err();
         assert!(error.to_string().contains("expected (memory i64 1), found (memory 1)"), "{error}");
+        let tables = Module::new(engine, "(table i64 0x8000000000000000 funcref)".repeat(2)).unwrap();
+        let error = Instance::new(&mut store, &tables, &[]).unwrap_err();
+        assert!(error.to_string().contains("over the limit"), "{error}");
         let error = Memory::new(&mut store, MemoryType::new64(1 << 40, None)).unwrap_err();
         assert!(error.to_string().contains("the limit is 1048576"), "{error}");
     });

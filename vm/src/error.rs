@@ -8,7 +8,8 @@ use crate::{Backtrace, Exception, ExternType, Proposal, Trap};
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Any failure: a [`Trap`], an [`Exception`], a [`ModuleError`], a [`LinkError`], a misuse of the API, or a host function's own error.
+/// Any failure: a [`Trap`], an [`Exception`], a [`ModuleError`], a [`LinkError`], a misuse of the API, or a host
+/// function's own error.
 #[derive(Debug)]
 pub struct Error(Box<Inner>);
 

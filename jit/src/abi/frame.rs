@@ -15,6 +15,7 @@
 //! Everything from offset 0 upward is the same in both tiers, so one kind of frame can replace the other in place.
 
 use super::WORD;
+use super::registers::CALLEE_SAVED;
 use crate::x64::Reg;
 
 /// The caller's frame pointer; zero in the outermost guest frame.
@@ -86,8 +87,13 @@ pub mod foreign {
     pub const CALLEE: i32 = -2 * WORD;
 }
 
-/// The [callee-saved registers](super::registers::CALLEE_SAVED), in order.
-pub type CalleeSaved = [u64; 5];
+/// The callee-saved registers, in order.
+pub type CalleeSaved = [u64; CALLEE_SAVED.count()];
+
+/// The offset of each register in a [`CalleeSaved`] that is at `start`.
+pub fn callee_saved_at(start: i32) -> impl Iterator<Item = (Reg, i32)> {
+    CALLEE_SAVED.iter().zip((start..).step_by(WORD as usize))
+}
 
 /// The registers as a stub saves them for Rust. A general one fills only the low half of its place.
 #[derive(Clone, Copy, Default)]

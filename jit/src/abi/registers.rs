@@ -36,7 +36,7 @@ pub const RESUME_ADDRESS: Reg = Reg::RDX;
 /// After a call that catches: the exception, or zero if there was none.
 pub const EXCEPTION: Reg = Reg::RDX;
 
-/// The registers that a call preserves. The interpreter never touches them, so it need not save them.
+/// The registers that a call preserves. The interpreter never uses them, and saves them only where it catches.
 pub const CALLEE_SAVED: RegSet = RegSet::of(&[Reg::RBX, Reg::R11, Reg::R12, Reg::R13, Reg::R14]);
 /// The registers that the allocator hands out.
 pub const ALLOCATABLE: RegSet = RegSet::ALL.without(RegSet::of(&[STACK, FRAME, CONTEXT, FLOAT_SCRATCH]));

@@ -23,20 +23,19 @@ impl<'a> Builder<'a> {
             (self.body.instrs[position], self.body.blocks[block].ends_with(Exit::TailCall, position));
         let reference = self.pop_reference(instr);
         if let Some(targets) = self.shared.plan.targets.get(&(self.scope, position)) {
-            let suspended = (!is_tail).then_some(|builder: &Self| builder.suspend(block, position));
-            return self.planned_call(instr, reference, targets, suspended);
+            return self.planned_call((block, position), reference, targets, is_tail);
         }
         let callee = self.checked_callee(instr, reference);
         Ok(self.call_node(instr, callee, is_tail))
     }
 
-    /// A call for which the plan has `targets`. A tail call leaves nothing to `suspend`.
+    /// A call for which the plan has `targets`.
     fn planned_call(
         &mut self,
-        instr: Instr,
+        (block, position): (BlockIndex, usize),
         reference: Option<NodeId>,
         targets: &[Target],
-        suspend: Option<impl Fn(&Self) -> Suspended<'a>>,
+        is_tail: bool,
     ) -> Result<bool, CompileError> {
         let (convention, estimates) =
             (self.module.signature_of(targets[0].function).convention(), &self.unit.estimates);
@@ -44,7 +43,7 @@ impl<'a> Builder<'a> {
         let is_exhaustive =
             |site| convention.transfer_words() == 0 && estimates.prunes_other_callees(site, targets.len());
         let arguments = self.stack.split_off(self.stack.len() - convention.params.len());
-        let (suspended, is_tail) = (suspend.as_ref().map(|suspend| suspend(self)), suspend.is_none());
+        let (instr, suspended) = (self.body.instrs[position], (!is_tail).then(|| self.suspend(block, position)));
         let call = |builder: &mut Self, callee: Callee| {
             builder.call_node(instr, callee, is_tail).then(|| builder.pop_return(convention.results.len()))
         };

@@ -82,6 +82,10 @@ pub fn forward_store(s: &mut Simplifier, load: NodeId) -> Option<NodeId> {
     let stored = Bytes::stored_by(&s.graph, state)?;
     let (skipped, value) = (read.within(stored)?, s.graph.input(state, 3));
     let (access, from, to) = (read.field.access, stored.field.access.ty, read.field.access.ty);
+    // A clause for another tag reads a payload as other types, though it will never run.
+    if (from == Type::Ref) != (to == Type::Ref) {
+        return None;
+    }
     if access.is_whole() && from.bits() == to.bits() {
         return Some(if from == to { value } else { s.unary(Unary { op: UnaryOp::Reinterpret, from, to }, value) });
     }

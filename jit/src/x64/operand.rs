@@ -105,6 +105,10 @@ impl RegSet {
         RegSet(self.0 & !other.0)
     }
 
+    pub const fn count(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
     pub fn contains(self, reg: Reg) -> bool {
         self.0 & 1 << reg.0 != 0
     }

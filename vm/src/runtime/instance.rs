@@ -155,7 +155,7 @@ impl InstanceData {
     fn define_storage(&mut self, store: &mut StoreCore) -> Result<()> {
         let (declarations, info) = (&self.module.0.declarations, &self.module.0.info);
         let defined_tables = &declarations.tables[declarations.imported.tables..];
-        let elements: u64 = defined_tables.iter().map(TableType::minimum).sum();
+        let elements = defined_tables.iter().map(TableType::minimum).fold(0, u64::saturating_add);
         if elements > MAX_ELEMENTS {
             return Err(Error::msg(format!(
                 "tables of {elements} elements in all are over the limit of {MAX_ELEMENTS}"

@@ -3,9 +3,8 @@
 //! Nothing has to be undone on the way. A compiled frame keeps nothing in registers across such a call, and an
 //! interpreted one that has any saved the callee-saved registers at its entry.
 
-use skerry_jit::abi::WORD;
 use skerry_jit::abi::context::Context;
-use skerry_jit::abi::frame::{foreign, interpreted};
+use skerry_jit::abi::frame::{callee_saved_at, foreign, interpreted};
 
 use super::backtrace::Site;
 use super::exceptions::Record;
@@ -32,9 +31,10 @@ pub unsafe fn throw(store: &mut StoreCore, exception: Record) -> Result<()> {
             }
             trail.pass(frame, Site::of_call(frame, address));
             let module = &instances[(*(context as *const Context)).instance].module.0;
-            let landing = match module.code.landing_after(address) {
-                Some(compiled) => compiled,
-                None => land_in_interpreter(module, frame, exception, &mut header.callee_saved),
+            let landing = match module.code.catching_at(address) {
+                Catching::At(landing) => Some(landing),
+                Catching::No => None,
+                Catching::NotCompiled => land_in_interpreter(module, frame, exception, &mut header.callee_saved),
             };
             if let Some(Landing { address, frame_size }) = landing {
                 (header.landing, header.landing_stack) = (address, frame.pointer() - frame_size as usize);
@@ -47,6 +47,13 @@ pub unsafe fn throw(store: &mut StoreCore, exception: Record) -> Result<()> {
     let mut error = Error::from(Exception::from_record(store, exception));
     *error.backtrace_mut() = std::mem::take(&mut store.trail).into_backtrace(store);
     Err(error)
+}
+
+/// What the tables of compiled code say of a call.
+pub enum Catching {
+    At(Landing),
+    No,
+    NotCompiled,
 }
 
 /// Where a frame goes on with an exception.
@@ -75,7 +82,7 @@ unsafe fn land_in_interpreter(
         translation.counters.count_edge(catch.edge);
         frame.set_word(catch.slot, exception.address());
         frame.set_word(interpreted::SAVED_STEP, step as u64);
-        registers.iter_mut().zip(0..).for_each(|(register, position)| *register = frame.word(saved + WORD * position));
+        registers.iter_mut().zip(callee_saved_at(saved)).for_each(|(register, (_, at))| *register = frame.word(at));
         Some(Landing { address: translation.handler_at(step), frame_size: translation.frame.size() })
     }
 }

@@ -19,8 +19,8 @@ use crate::{Caller, Engine, Func, Result};
 
 /// Owns instances, their memories, tables and globals, host functions, and the host's own data `T`.
 ///
-/// Nothing that the host has seen is freed before the store is dropped, so make one for each job. Handles such as [`Func`] and
-/// [`Memory`] work only with the store that made them; with another they give an error.
+/// Nothing that the host has seen is freed before the store is dropped, so make one for each job. Handles such as
+/// [`Func`] and [`Memory`] work only with the store that made them; with another they give an error.
 pub struct Store<T: 'static>(Box<StoreInner<T>>);
 
 /// `core` comes first so that a pointer to it, which is all that running code has, is also a pointer to this.

@@ -16,7 +16,7 @@ use skerry_jit::{Code, Entry, SideExit};
 use super::stats::{TierCounters, TierStats};
 use crate::module::ModuleData;
 use crate::runtime::code::{CodeSpace, OutOfCodeMemory};
-use crate::runtime::unwind::Landing;
+use crate::runtime::unwind::{Catching, Landing};
 use crate::x64;
 
 const THUNK_ALIGNMENT: usize = 16;
@@ -81,12 +81,13 @@ impl ModuleCode {
         self.registry.read().containing(address).cloned()
     }
 
-    /// If `address` is in compiled code: where an exception from the call that returns there lands, if that catches.
-    pub fn landing_after(&self, address: usize) -> Option<Option<Landing>> {
+    /// What the call that returns to `address` does with an exception.
+    pub fn catching_at(&self, address: usize) -> Catching {
         let registry = self.registry.read();
-        let InstalledCode { address: start, ref tables, .. } = **registry.containing(address - 1)?;
-        let landing = tables.landing_after((address - start) as u32);
-        Some(landing.map(|offset| Landing { address: start + offset as usize, frame_size: tables.frame_size }))
+        let Some(code) = registry.containing(address - 1) else { return Catching::NotCompiled };
+        code.tables.landing_after((address - code.address) as u32).map_or(Catching::No, |offset| {
+            Catching::At(Landing { address: code.address + offset as usize, frame_size: code.tables.frame_size })
+        })
     }
 
     /// The function and the offset in the module of each activation at the instruction at `address`, innermost first.

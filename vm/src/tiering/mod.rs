@@ -103,7 +103,7 @@ pub fn side_exit(module: &Module, stub: GuestFrame<'_>, registers: &mut SavedReg
             Resume::AfterCall(offset) => format!("after the call at {offset:#x}"),
         };
         match exit.frames.len() {
-            1 => format!("side exit {place}"),
+            1 if innermost == function.index => format!("side exit {place}"),
             _ => format!("side exit {place} of inlined {}", module.0.function_label(innermost)),
         }
     });

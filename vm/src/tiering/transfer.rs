@@ -63,10 +63,7 @@ pub fn rebuild_interpreted_frames(
             }
         }
         if let Some(start) = translation.frame.saved_registers() {
-            exit.preserved
-                .iter()
-                .zip(0..)
-                .for_each(|(&(reg, _), number)| write(start + WORD * number, saved.get(reg) as u64));
+            frame::callee_saved_at(start).for_each(|(reg, offset)| write(offset, saved.get(reg) as u64));
         }
         let handler = translation.handler_at(step);
         let resume = match state.resume {

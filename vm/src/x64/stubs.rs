@@ -4,7 +4,6 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 
 use dynasmrt::DynamicLabel;
-use skerry_jit::abi::WORD;
 use skerry_jit::abi::context::{Context, Extent, FuncRef, FunctionCell, StoreHeader};
 use skerry_jit::abi::frame::{self, SavedRegisters, foreign, interpreted};
 use skerry_jit::abi::registers::interpreter::{PROFILE, STEP};
@@ -196,16 +195,11 @@ impl Generator {
 
     /// Runs [`serve`] on the host's stack, with the first five argument registers as they are.
     fn call_rust(&mut self) {
-        let in_header = |header: Reg| {
-            CALLEE_SAVED
-                .iter()
-                .zip(0..)
-                .map(move |(reg, number)| (reg, Address::at(header, StoreHeader::CALLEE_SAVED + WORD * number)))
-        };
+        let in_header = || frame::callee_saved_at(StoreHeader::CALLEE_SAVED);
         x64!(self.asm ; =>self.call_rust);
         calls::push_frame(&mut self.asm);
         self.load_store_header(Reg::R9);
-        in_header(Reg::R9).for_each(|(reg, place)| self.asm.store_word(place, reg));
+        in_header().for_each(|(reg, offset)| self.asm.store_word(Address::at(Reg::R9, offset), reg));
         x64!(self.asm
             ; mov [r9 + StoreHeader::GUEST_FRAME], rbp
             ; mov [r9 + StoreHeader::CALLER], Rq(CONTEXT)
@@ -215,7 +209,7 @@ impl Generator {
             ; call rax
         );
         self.load_store_header(Reg::RDI);
-        in_header(Reg::RDI).for_each(|(reg, place)| self.asm.load_word(reg, place));
+        in_header().for_each(|(reg, offset)| self.asm.load_word(reg, Address::at(Reg::RDI, offset)));
         x64!(self.asm
             ; cmp edx, Outcome::Failed as i32
             ; je ->unwind

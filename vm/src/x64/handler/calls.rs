@@ -2,10 +2,10 @@
 
 use skerry_jit::abi::WORD;
 use skerry_jit::abi::context::{Context, FuncRef, FunctionCell};
-use skerry_jit::abi::frame::{interpreted, profile};
+use skerry_jit::abi::frame::{callee_saved_at, interpreted, profile};
 use skerry_jit::abi::registers::interpreter::{PROFILE, STEP};
 use skerry_jit::abi::registers::{
-    CALLEE, CALLEE_CELL, CALLEE_SAVED, FLOAT_ARGUMENTS, FLOAT_SCRATCH, FRAME, INT_ARGUMENTS, INT_RESULT, STACK,
+    CALLEE, CALLEE_CELL, FLOAT_ARGUMENTS, FLOAT_SCRATCH, FRAME, INT_ARGUMENTS, INT_RESULT, STACK,
 };
 use skerry_jit::operator::Type;
 use skerry_jit::x64::calls::{self, Transfer};
@@ -65,9 +65,7 @@ impl Handler {
 
     pub(super) fn save_registers(&mut self) {
         let start = self.slot(FIRST);
-        for (reg, number) in CALLEE_SAVED.iter().zip(0..) {
-            self.asm.store_word(Address { offset: WORD * number, ..start }, reg);
-        }
+        callee_saved_at(0).for_each(|(reg, offset)| self.asm.store_word(Address { offset, ..start }, reg));
     }
 
     pub(super) fn leave(&mut self, result: Option<(Type, Input)>, pops: bool) {
