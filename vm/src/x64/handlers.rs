@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
+use rustc_hash::FxBuildHasher;
 
 use super::handler;
 use crate::interpreter::Step;
@@ -27,8 +28,9 @@ struct Handlers {
 static HANDLERS: LazyLock<Mutex<Handlers>> = LazyLock::new(Mutex::default);
 
 thread_local! {
-    /// Translation looks up every step, and should not take a lock for each.
-    static KNOWN: RefCell<HashMap<Step, usize>> = RefCell::default();
+    /// Translation looks up every step, and should not take a lock for each. A step is many small fields, which this
+    /// hasher takes fastest.
+    static KNOWN: RefCell<HashMap<Step, usize, FxBuildHasher>> = RefCell::default();
 }
 
 /// The address of the code for `step`.

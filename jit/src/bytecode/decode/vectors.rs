@@ -8,6 +8,7 @@ use crate::bytecode::{Instr, MemoryOperand};
 use crate::operator::{Access, Type, VectorOp};
 
 impl Decoder<'_> {
+    #[inline(never)]
     pub(super) fn vector(&mut self, operator: &Operator<'_>) {
         match vector_instr(operator).unwrap_or_else(|| unreachable!("validation refuses {operator:?}")) {
             VectorInstr::Const(bits) => self.vector_constant(bits),

@@ -112,7 +112,7 @@ impl Translator<'_> {
                 Exit::Branch => self.branch(index, first_edge),
                 Exit::Table { arms } => self.table(index, arms),
                 Exit::TailCall => {}
-                Exit::Throw => self.instr(Instr::Builtin(Builtin::Throw)),
+                Exit::Throw => self.call(Instr::Builtin(Builtin::Throw), Transfer::Call),
                 Exit::Return => self.leave(),
                 Exit::Unreachable => self.stack.step(Action::Unreachable),
             }
