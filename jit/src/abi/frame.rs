@@ -60,7 +60,7 @@ pub mod interpreted {
             SAVED_STEP - WORD * (self.widest.words() * (index + 1)) as i32
         }
 
-        /// The start of the variables, and of their image. One is spare, so that locals can be zeroed in pairs of words.
+        /// The start of the variables and of their image. One is spare, so that locals can be zeroed in pairs.
         pub fn lowest_variable(self) -> i32 {
             self.variable(self.variables)
         }

@@ -113,7 +113,7 @@ fn place_stores(allocator: &Allocator<'_>) -> Vec<(InstId, Move)> {
     moves
 }
 
-/// Gives each web that is ever stored a slot, shared with webs of its size that are live only in earlier or later blocks.
+/// Gives each web that is ever stored a slot, shared with those of its size that live only in earlier or later blocks.
 fn pack_slots(allocator: &Allocator<'_>, moves: &[(InstId, Move)]) -> (IdVec<Value, u32>, u32) {
     let (code, webs) = (allocator.code, allocator.webs);
     let mut spans: IdVec<Value, Option<(BlockId, BlockId)>> = IdVec::filled(None, code.values.len());

@@ -157,7 +157,7 @@ pub fn branches(op: Op) -> &'static [Rule] {
     }
 }
 
-/// These would hide strides from the passes on loops, or what a shuffle or a shift is from other rules, so they run last.
+/// These would hide strides from the passes on loops, or shuffles and shifts from other rules, so they run last.
 pub fn strength_reduction(op: Op) -> &'static [Rule] {
     match op {
         Op::Binary(Mul) => rules![arithmetic::multiply_by_shifting],

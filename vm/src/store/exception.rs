@@ -47,7 +47,8 @@ impl Tag {
 /// )?;
 /// let mut store = Store::new(&engine, ());
 /// let failure = Tag::new(&mut store, TagType::new([ValType::I32]));
-/// let fail = Func::wrap(&mut store, move || -> skerry::Result<()> { Err(Exception::new(failure, [Val::I32(7)]).into()) });
+/// let fail = move || -> skerry::Result<()> { Err(Exception::new(failure, [Val::I32(7)]).into()) };
+/// let fail = Func::wrap(&mut store, fail);
 /// let instance = Instance::new(&mut store, &module, &[failure.into(), fail.into()])?;
 /// assert_eq!(instance.get_typed_func::<(), i32>(&store, "attempt")?.call(&mut store, ())?, 7);
 /// # Ok::<(), skerry::Error>(())
